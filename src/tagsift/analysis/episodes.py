@@ -49,7 +49,10 @@ def trace(incident: Incident, table: Table, model: Model, time: pl.Series) -> Ep
     rows = slice(max(first - reach, 0), min(stop + reach, len(time)))
     with progress.listening(None):
         parts = [
-            part for _, part in blocks(replace(table, signals=table.signals[rows], time=None), model, "")
+            part
+            for _, part in blocks(
+                replace(table, store=table.store.share(table.names, rows), time=None), model, ""
+            )
         ]
     slots = table.slots()[rows]
     places = spread_out(slots - slots[0], model.normal.longest_gap)

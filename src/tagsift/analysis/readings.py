@@ -51,7 +51,7 @@ def with_model_names(table: Table, model: Model) -> Table:
     absent, new = [n for n in model.names if n not in present], [n for n in table.names if n not in known]
     names = {found: name for name, found in match_names(absent, new).items()}
     states = {names.get(name, name): values for name, values in table.states.items()}
-    return replace(table, signals=table.signals.rename(names), states=states) if names else table
+    return replace(table, store=table.store.renamed(names), states=states) if names else table
 
 
 def check_fit(table: Table, model: Model) -> list[str]:

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from tagsift.criticality.cases import Feature, thinned
 from tagsift.criticality.views import ranked
 from tagsift.errors import InputError, unknown_column
-from tagsift.kernels.threads import map_threads
 from tagsift.plant import traits
 from tagsift.plant.names import match_names
 from tagsift.plant.table import Table
 from tagsift.plant.tally import Tally
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 

@@ -10,7 +10,7 @@ from tagsift.criticality.encoding import Standardiser
 from tagsift.criticality.metrics import Performance
 from tagsift.criticality.tuning import GAMMAS, Fold, Split, tune
 from tagsift.errors import InputError, listed
-from tagsift.kernels.threads import map_threads
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

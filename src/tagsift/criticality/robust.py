@@ -13,7 +13,7 @@ from tagsift.criticality.proposals import Proposer, feature_weights
 from tagsift.criticality.suspects import Suspect, describe
 from tagsift.criticality.validation import Estimate, Trial, estimate, held_out_p_value, run_trial
 from tagsift.criticality.views import Views, make_views
-from tagsift.kernels.threads import map_threads
+from tagsift.workers.threads import map_threads
 
 _FOLDS = 5
 _STABLE = 0.4  # The share of resamples that must name a component.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagsift.criticality.metrics import Performance, best_threshold, measure
 from tagsift.errors import InputError
 from tagsift.kernels import svm
-from tagsift.kernels.threads import map_threads
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]

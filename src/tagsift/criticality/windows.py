@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tagsift.criticality.cases import MOST_NORMAL, Cases, Feature, thinned
 from tagsift.kernels.screening import span_means
-from tagsift.kernels.threads import map_threads
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -22,7 +22,7 @@ from tagsift.kernels.relief_vectors import (
     lane_minima,
     lowest_bit,
 )
-from tagsift.kernels.threads import map_threads
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

@@ -38,7 +38,7 @@ def play(table: Table, speed: float) -> Iterator[str]:
 
 def _as_written(table: Table, rows: slice) -> pl.DataFrame:
     # A float of single precision would print shorter, and be read back as another number.
-    frame = table.signals[rows].cast(pl.Float64)
+    frame = table.store.frame(table.names, rows).cast(pl.Float64)
     frame = frame.with_columns(
         pl.Series(name, states).gather(frame[name].cast(pl.UInt32)) for name, states in table.states.items()
     )

@@ -16,10 +16,10 @@ from tagsift.kernels.charts import (
     sustained_peaks,
     to_deviations,
 )
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring.charts import Limits, draw_charts
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks, live_rows, quantiles
 from tagsift.monitoring.peers import FOLDS, Fits
+from tagsift.workers.threads import map_threads
 
 # Means, single rows and spreads have tails of their own, so a spiky plant keeps its keen limits on the means.
 _FAMILIES = slice(0, JUMP), slice(JUMP, LINEAR), slice(LINEAR, CHARTS)

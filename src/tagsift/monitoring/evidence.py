@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagsift.kernels.charts import CHARTS, STATE, count_runs, strongest
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring.calibration import new_runs
 from tagsift.monitoring.charts import caps_for, draw_charts
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
 from tagsift.monitoring.profile import Profile
+from tagsift.workers.threads import map_threads
 
 # Rows that are replayed to rebuild a chart or to place an onset. The long means have forgotten older ones.
 MEMORY = 192

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tagsift.kernels.alignment import direction_score
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring.history import Flags, Floats, Integers, chunks
 from tagsift.monitoring.screening import Neighbours, screen
 from tagsift.monitoring.segments import Segments
+from tagsift.workers.threads import map_threads
 
 # Pairs tried for each cluster in one round; larger groups come together over several rounds.
 _TRIED = 5

@@ -10,10 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tagsift.kernels.regression import choose_terms, fit_residuals
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring.grouping import Tie, Ties
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
 from tagsift.monitoring.screening import Neighbours
+from tagsift.workers.threads import map_threads
 
 # The three fits of a signal: on its peers, on its peers and its own past, and on its own past.
 DEPARTURE, SURPRISE, STEP = range(3)

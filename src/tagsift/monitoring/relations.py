@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring import windows
 from tagsift.monitoring.grouping import Ties, find_groups
 from tagsift.monitoring.history import Floats, Integers, Scaling, chunks
 from tagsift.monitoring.screening import Neighbours
+from tagsift.workers.threads import map_threads
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagsift.kernels.alignment import correlate_segments
-from tagsift.kernels.threads import map_threads
 from tagsift.monitoring.history import Flags, Floats, Integers, Scaling, chunks, live_rows, moments, quantiles
+from tagsift.workers.threads import map_threads
 
 LONGEST_DEFAULT_LAG = 60
 LONGEST_LAG = 2000

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from tagsift.kernels.alignment import align_windows, describe_windows
-from tagsift.kernels.threads import map_threads, thread_count
 from tagsift.monitoring.history import Flags, Floats, Integers, chunks
 from tagsift.monitoring.relations import Relations
+from tagsift.workers.threads import map_threads, thread_count
 
 DELTA = 0.2
 # Rows are taken in whole thousands, up to this many cells; this many pair-rows are worth a thread.

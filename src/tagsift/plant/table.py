@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from tagsift.plant.durations import MICROSECOND
+from tagsift.plant.signals import Signals
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Table:
 
     Attributes:
         source: The input's name in messages.
-        signals: One float column per signal. Missing is null; there is no NaN and no infinity.
+        store: The signals, to be read a part at a time.
         time: Microsecond times, with a zone only if the data had one or the user gave one.
         period: The step of the time grid. With a period each time is a distinct point of the grid, and
             points with no reading at all have no row, so a gap costs no memory. `None` for a table
@@ -32,7 +33,7 @@ class Table:
     """
 
     source: str
-    signals: pl.DataFrame
+    store: Signals
     time: pl.Series | None = None
     period: timedelta | None = None
     units: Mapping[str, str] = field(default_factory=dict)
@@ -44,11 +45,16 @@ class Table:
     understood: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
-        return self.signals.height
+        return len(self.store)
 
     @property
     def names(self) -> list[str]:
-        return self.signals.columns
+        return self.store.names
+
+    @property
+    def signals(self) -> pl.DataFrame:
+        """The whole table in memory, one float column for each signal."""
+        return self.store.frame(self.names)
 
     def values(
         self, names: Sequence[str] | None = None, dtype: DTypeLike = np.float64

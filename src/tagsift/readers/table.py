@@ -9,6 +9,7 @@ import polars as pl
 from tagsift.errors import InputError, counted, listed, unknown_column
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.names import match_name
+from tagsift.plant.signals import InMemory
 from tagsift.plant.table import Table
 from tagsift.readers import assets, layouts, limits, merging, zones
 from tagsift.readers.alignment import align
@@ -65,7 +66,7 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
         account.count(gaps, "gap", f"in time, of {counted(absent, 'step')} in all, left empty.")
     return Table(
         source,
-        pl.DataFrame([signals[name] for name in names if name in signals]),
+        InMemory(pl.DataFrame([signals[name] for name in names if name in signals])),
         time=pl.Series("time", rows.times).cast(pl.Datetime("us", zone)) if timed else None,
         period=grid.period * MICROSECOND if grid else None,
         units={name: units[name] for name in names if name in units and name in signals},

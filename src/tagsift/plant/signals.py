@@ -1,0 +1,103 @@
+"""A table's signals, wherever they are: in memory, or in files that are read a part at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Rows = slice | NDArray[np.int64]
+
+ALL = slice(None)
+_CELLS_A_SHARE = 2**24
+
+
+class Extent(NamedTuple):
+    """How many readings a signal has, and the lowest and highest; None if it has none."""
+
+    readings: int
+    low: float | None
+    high: float | None
+
+
+class Signals(ABC):
+    """Named columns of floats. Missing is null; there is no NaN and no infinity.
+
+    Rows are asked for as a slice or as rising positions. Any thread may read.
+    """
+
+    in_memory: ClassVar[bool]
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]: ...
+
+    @abstractmethod
+    def __len__(self) -> int:
+        """The rows."""
+
+    @property
+    @abstractmethod
+    def extents(self) -> Mapping[str, Extent]: ...
+
+    @abstractmethod
+    def frame(self, names: Sequence[str], rows: Rows = ALL) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def share(self, names: Sequence[str], rows: slice = ALL) -> "Signals":
+        """A part for one task, made without reading it. Pickled, it says where Parquet files hold the
+        readings, and carries those that another machine could not get.
+        """
+
+    @abstractmethod
+    def renamed(self, names: Mapping[str, str]) -> "Signals": ...
+
+    def read(self, names: Sequence[str], rows: Rows = ALL) -> Floats:
+        """A new signals × rows array, with NaN for missing."""
+        return by_signal(self.frame(names, rows))
+
+    def blocks(self, names: Sequence[str], size: int) -> Iterator[pl.DataFrame]:
+        """All rows in order, `size` at a time."""
+        return self.frame(names).iter_slices(size)
+
+    def shares(self, names: Sequence[str]) -> list["Signals"]:
+        """The signals in order, in parts that are small enough to read whole."""
+        width = min(max(_CELLS_A_SHARE // max(len(self), 1), 1), 256)
+        return [self.share(names[first : first + width]) for first in range(0, len(names), width)]
+
+
+def by_signal(frame: pl.DataFrame) -> Floats:
+    """A new signals × rows array, with NaN for missing."""
+    return np.require(frame.to_numpy(order="fortran").T, np.float64, ["C", "W"])
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory(Signals):
+    columns: pl.DataFrame
+    in_memory = True
+
+    @property
+    def names(self) -> list[str]:
+        return self.columns.columns
+
+    def __len__(self) -> int:
+        return self.columns.height
+
+    @cached_property
+    def extents(self) -> Mapping[str, Extent]:
+        parts = (part.row(0) for part in (self.columns.count(), self.columns.min(), self.columns.max()))
+        return dict(zip(self.names, map(Extent, *parts), strict=True))
+
+    def frame(self, names: Sequence[str], rows: Rows = ALL) -> pl.DataFrame:
+        return (self.columns if names == self.names else self.columns[list(names)])[rows]
+
+    def share(self, names: Sequence[str], rows: slice = ALL) -> "InMemory":
+        return InMemory(self.frame(names, rows))
+
+    def renamed(self, names: Mapping[str, str]) -> "InMemory":
+        return InMemory(self.columns.rename(dict(names)))

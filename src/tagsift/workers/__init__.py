@@ -1,0 +1,1 @@
+"""Independent tasks, run on threads or on a Dask cluster."""
