@@ -72,7 +72,7 @@ class Monitor:
         """
         moment = _as_time(time)
         clock = Clock(True, moment.tzinfo) if isinstance(moment, datetime) else Clock(timed=False)
-        return self._advance(clock, np.array([clock.stamp(moment)]), self._row(values)[:, None])[1]
+        return self.advance(clock, np.array([clock.stamp(moment)]), self._row(values)[:, None])[1]
 
     def replay(self, table: Table) -> Iterator[tuple[Outcome, list[Event]]]:
         """Take a whole table, a block at a time. Without times, its rows follow those taken before."""
@@ -82,12 +82,12 @@ class Monitor:
         else:
             clock, stamps = Clock(True, table.time[0].tzinfo), table.time.dt.epoch("us").to_numpy()
         for rows, readings in blocks(table, self.model, "Scanning"):
-            yield self._advance(clock, stamps[rows], readings, in_turn=table.period is None)
+            yield self.advance(clock, stamps[rows], readings, in_turn=table.period is None)
 
-    def _advance(
+    def advance(
         self, clock: Clock, stamps: Integers, readings: Floats, in_turn: bool = False
     ) -> tuple[Outcome, list[Event]]:
-        """Rows `in_turn` are consecutive whatever their times."""
+        """Take the model's signals × rows. Rows `in_turn` are consecutive whatever their times."""
         engine = self._engine
         if self._origin is not None and (clock.timed, not clock.zone) != (
             self._clock.timed,

@@ -21,7 +21,7 @@ class RowMonitor(Monitor):
     """Takes rows as arrays, which spares a dictionary for each."""
 
     def take(self, clock: Clock, stamps: Integers, readings: Floats) -> list[Event]:
-        return self._advance(clock, stamps, readings)[1]
+        return self.advance(clock, stamps, readings)[1]
 
 
 class Judge:
