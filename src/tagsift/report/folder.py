@@ -1,11 +1,11 @@
 """The files of an output folder, and the check that writing them destroys nothing else."""
 
 import os
-import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tagsift import drafts
 from tagsift.errors import InputError
 
 REPORT, RESULT = "report.html", "result.json"
@@ -39,18 +39,14 @@ def check_folder(folder: Path, job: str) -> None:
 
 
 @contextmanager
-def replacing(folder: Path, names: list[str]) -> Iterator[dict[str, Path]]:
-    """Drafts to fill, which take the names only when all are complete."""
-    drafts = {name: folder / f".{name}.{secrets.token_hex(4)}" for name in names}
+def replacing(folder: Path, names: list[str], stale: Iterable[str] = ()) -> Iterator[dict[str, Path]]:
+    """Drafts to fill, which take the names only when all are complete. The `stale` files go in that step."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield drafts
-        for name, draft in drafts.items():
-            draft.replace(folder / name)
+        with drafts.replacing(folder, names, stale, make_folder=True) as paths:
+            yield paths
+    except BrokenPipeError:  # It comes from printing, not from the folder.
+        raise
     except OSError as error:
         raise InputError(
             f"Cannot write to {folder}: {error.strerror or error}. Close its files, or choose another folder."
         ) from error
-    finally:
-        for draft in filter(os.path.exists, drafts.values()):
-            draft.unlink()

@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import secrets
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tagsift import drafts
 from tagsift.errors import InputError
 from tagsift.store.records import Arrays, flatten, restore
 
@@ -63,9 +63,8 @@ def write(path: str | os.PathLike[str], form: Format, record: object) -> None:
     if sum(array.nbytes for array in arrays.values()) > LARGEST:
         raise InputError(f"The {form.name} would be over the limit of 2 GiB. Split the plant into parts.")
     target = Path(path).resolve()
-    draft = target.parent / f".{target.name}.{secrets.token_hex(4)}"
     try:
-        with draft.open("xb") as file:
+        with drafts.replacing(target.parent, [target.name]) as paths, paths[target.name].open("xb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 with archive.open(_DOCUMENT, "w") as member:
                     member.write(json.dumps(document, allow_nan=False).encode())
@@ -76,12 +75,8 @@ def write(path: str | os.PathLike[str], form: Format, record: object) -> None:
                         )
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def read(
