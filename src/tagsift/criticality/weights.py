@@ -7,6 +7,7 @@ from scipy.special import bdtrc
 from tagsift.criticality.encoding import refuse_infinities
 from tagsift.errors import InputError
 from tagsift.kernels import ranges, relief
+from tagsift.kernels.relief_space import make_space
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -38,12 +39,10 @@ def relief_weights(
     sizes, rows = np.bincount(labels), np.arange(len(labels))
     anchors = rows if anchors is None else anchors
     prior = np.full(len(sizes), 1 / len(sizes)) if balanced else sizes / len(labels)
-    groups, neighbours = rows if groups is None else groups, min(neighbours, len(labels))
-    sums = relief.class_weights(
-        values, low, high, categorical, labels, groups, anchors, prior, neighbours, n_jobs
-    )
+    space = make_space(values, low, high, categorical, labels, rows if groups is None else groups)
+    sums = relief.class_weights(space, labels, anchors, prior, min(neighbours, len(labels)), n_jobs)
     drawn = np.bincount(labels[anchors], minlength=len(sizes))
-    means = sums / np.maximum(drawn, 1)[:, None]
+    means = sums[:, : values.shape[1]] / np.maximum(drawn, 1)[:, None]
     return np.asarray(np.average(means, axis=0, weights=prior * (drawn > 0)))
 
 
