@@ -1,6 +1,7 @@
 from itertools import count
 
 import pytest
+from readers.exports import as_if_large
 
 from tagsift.errors import InputError
 from tagsift.readers.options import ReadOptions
@@ -42,3 +43,10 @@ def refusal(read):
         return str(caught.value)
 
     return refusal
+
+
+@pytest.fixture(autouse=True, params=["in memory", "stored"])
+def path_taken(request, monkeypatch):
+    """Every test runs again with each file counting as large, and read a column or two at a time."""
+    if request.param == "stored":
+        as_if_large(monkeypatch)

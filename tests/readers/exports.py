@@ -23,3 +23,9 @@ def values(table):
 
 def noted(result, words):
     return any(words in note for note in result.notes)
+
+
+def as_if_large(monkeypatch, share=16):
+    monkeypatch.setattr("tagsift.readers.shelf.LARGE_CELLS", 0)
+    monkeypatch.setattr("tagsift.plant.signals.CELLS_A_SHARE", share)
+    monkeypatch.setattr("tagsift.plant.spool.BAND_CELLS", share)

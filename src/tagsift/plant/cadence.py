@@ -3,7 +3,8 @@
 Times are sorted, distinct microseconds.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,29 +39,28 @@ def regular_step(times: Integers) -> int | None:
     return usual if steady else max(1, int(float(f"{mean:.2g}")))
 
 
-def common_period(series: Sequence[Integers], weights: Sequence[int]) -> int | None:
-    """A period that thins at most a quarter of the readings. `weights` counts the signals of each series."""
-    lattice = int(np.gcd.reduce([np.gcd.reduce(times - series[0][0]) for times in series]))
-    steps = []
-    for times, weight in zip(series, weights, strict=True):
-        if len(times) > 1:
-            step = regular_step(times) if len(times) > 2 else None
-            if step is None:
-                short = _quantile(np.diff(times), 0.25)
-                rounded = _ROUND_PERIODS[
-                    max(int(np.searchsorted(_ROUND_PERIODS, short, side="right")) - 1, 0)
-                ]
-                step = lattice if short <= 10 * lattice else int(rounded)
-            steps.append((step, len(times) * weight))
+def common_period(series: Iterable[tuple[Integers, int]]) -> int | None:
+    """A period that thins at most a quarter of the readings. Each series comes with its count of signals."""
+    origin, lattice, steps, irregular = None, 0, [], []
+    for times, signals in series:
+        origin = times[0] if origin is None else origin
+        lattice = math.gcd(lattice, int(np.gcd.reduce(times - origin)))
+        if len(times) > 2 and (step := regular_step(times)):
+            steps.append((step, len(times) * signals))
+        elif len(times) > 1:
+            irregular.append((_quantile(np.diff(times), 0.25), len(times) * signals))
+    for short, count in irregular:
+        rounded = _ROUND_PERIODS[max(int(np.searchsorted(_ROUND_PERIODS, short, side="right")) - 1, 0)]
+        steps.append((lattice if short <= 10 * lattice else int(rounded), count))
     if not steps:
         return lattice or None
     periods, readings = np.array(sorted(steps)).T
     return int(periods[np.searchsorted(np.cumsum(readings), readings.sum() / 4)])
 
 
-def common_phase(series: Sequence[Integers], period: int) -> int:
+def common_phase(series: Iterable[Integers], period: int) -> int:
     """How far past whole periods nearly all readings lie; 0 if they do not agree."""
-    phases = np.concatenate([times[:: 1 + len(times) // 997] for times in series]) % period
+    phases = np.concatenate([times[:: 1 + len(times) // 997] % period for times in series])
     usual = _quantile(phases, 0.5)
     if np.mean(phases == usual) >= (0.9 if period < DAY else 0.3):
         return usual

@@ -4,17 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+Item = TypeVar("Item")
 Floats = NDArray[np.float64]
 Rows = slice | NDArray[np.int64]
 
 ALL = slice(None)
-_CELLS_A_SHARE = 2**24
+CELLS_A_SHARE = 2**24
 
 
 class Extent(NamedTuple):
@@ -23,6 +24,10 @@ class Extent(NamedTuple):
     readings: int
     low: float | None
     high: float | None
+
+    @classmethod
+    def of(cls, signal: pl.Series) -> "Extent":
+        return cls(signal.count(), cast("float | None", signal.min()), cast("float | None", signal.max()))
 
 
 class Signals(ABC):
@@ -67,8 +72,13 @@ class Signals(ABC):
 
     def shares(self, names: Sequence[str]) -> list["Signals"]:
         """The signals in order, in parts that are small enough to read whole."""
-        width = min(max(_CELLS_A_SHARE // max(len(self), 1), 1), 256)
-        return [self.share(names[first : first + width]) for first in range(0, len(names), width)]
+        return [self.share(part) for part in in_shares(names, len(self))]
+
+
+def in_shares(columns: Sequence[Item], rows: int, widest: int = 256) -> list[Sequence[Item]]:
+    """Columns of so many rows, in parts that are small enough to hold in memory."""
+    width = max(min(CELLS_A_SHARE // max(rows, 1), widest), 1)
+    return [columns[first : first + width] for first in range(0, len(columns), width)]
 
 
 def by_signal(frame: pl.DataFrame) -> Floats:

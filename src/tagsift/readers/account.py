@@ -41,6 +41,19 @@ class Account:
         if isinstance(names, dict):
             names[name] = None
 
+    def absorb(self, later: "Account") -> None:
+        """Add the notes and rejections of a task that kept its own account."""
+        for (noun, rest), entry in later._notes.items():
+            if isinstance(entry, dict):
+                for name in entry:
+                    self.name(name, noun, rest)
+            elif noun:
+                self.count(entry, noun, rest)
+            else:
+                self.note(rest)
+        for name, counts in later.rejected.items():
+            self.rejected[name].update(counts)
+
     def findings(self) -> dict[str, str]:
         topics = [topic for topic in _TOPICS if topic in self.found]
         return {

@@ -1,21 +1,22 @@
 """Choose the common rows of all readings: a time grid and holds, or the rows as they are for events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from tagsift.errors import InputError
-from tagsift.plant import cadence
+from tagsift.plant import cadence, columns
+from tagsift.plant.columns import Column
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.grid import Grid, Integers
+from tagsift.plant.spool import Scratch
 from tagsift.readers.account import Account
 from tagsift.readers.options import is_off
 from tagsift.readers.placement import Aligned, on_grid
 from tagsift.readers.repeats import Repeats
 from tagsift.readers.sheet import Request
-from tagsift.readers.track import Track
+from tagsift.readers.track import Track, one_by_one
 
 
 def align(tracks: list[Track], request: Request, zoned: bool) -> Aligned:
@@ -58,22 +59,29 @@ def align(tracks: list[Track], request: Request, zoned: bool) -> Aligned:
     repeats.report(account, "the last is used")
 
     if by_signal or hold:
-        tracks[:] = _by_shared_times([part for track in tracks for part in _without_empty_cells(track)])
+        scratch = request.shelf.scratch
+        tracks[:] = _by_shared_times(
+            part for track in tracks for part in _without_empty_cells(track, scratch)
+        )
     filled = [track for track in tracks if len(track.times)]
-    series, widths = (
-        [track.distinct_times() for track in filled],
-        [len(track.signals) or 1 for track in filled],
-    )
     if not filled:
         raise InputError(f"{tracks[0].sources[0]} has times but no readings. Export it again.")
-    period = period or cadence.common_period(series, widths)
+    period = period or cadence.common_period(
+        (track.distinct_times(), len(track.signals) or 1)
+        for track in one_by_one(filled, "Finding the period")
+    )
     if as_they_are or not period:
-        return Aligned(on_grid(tracks, Grid(1), account).rows)
-    grid = Grid(period, cadence.common_phase(series, period) if phase is None else phase % period)
-    del series, filled
+        return Aligned(on_grid(tracks, Grid(1), request).rows)
+    if phase is None:
+        phase = cadence.common_phase(
+            map(Track.distinct_times, one_by_one(filled, "Finding the phase")), period
+        )
+    del filled
     if by_signal or hold:
-        tracks[:] = [part for track in tracks for part in _with_holds(track, period, hold)]
-    return on_grid(tracks, grid, account)
+        tracks[:] = [
+            part for track in one_by_one(tracks, "Finding holds") for part in _with_holds(track, period, hold)
+        ]
+    return on_grid(tracks, Grid(period, phase % period), request)
 
 
 def _own_grid(times: Integers, period: int | None) -> Grid | None:
@@ -94,22 +102,23 @@ def _in_time_order(track: Track, account: Account) -> Track:
 
 def is_sparse(track: Track, times: Integers, step: int | None) -> bool:
     """Mostly empty cells, in rows that were written only when something happened."""
-    empty = sum(column.null_count() for column in track.signals if column.null_count() < len(column))
-    filled = sum(column.count() for column in track.signals) if empty else 1
+    gaps = [(column.null_count(), len(column)) for column in track.signals]
+    empty = sum(nulls for nulls, cells in gaps if nulls < cells)
+    filled = sum(cells - nulls for nulls, cells in gaps) if empty else 1
     return empty >= 0.8 * filled and (step is None or bool(np.mean(np.diff(times) > 1.5 * step) > 0.05))
 
 
-def _without_empty_cells(track: Track) -> list[Track]:
-    full = replace(track, signals=[column for column in track.signals if not column.has_nulls()], kept=[])
+def _without_empty_cells(track: Track, scratch: Scratch) -> list[Track]:
+    full = replace(track, signals=[column for column in track.signals if not column.null_count()], kept=[])
+    others = [column for column in track.signals if column.null_count()]
     gappy = [
-        replace(full, times=track.times[column.is_not_null().to_numpy()], signals=[column.drop_nulls()])
-        for column in track.signals
-        if column.has_nulls()
+        track.without_empty_cells(column, cells, scratch)
+        for cells, column in zip(columns.each_loaded(others, "Finding gaps"), others, strict=True)
     ]
     return [full] * bool(full.signals) + gappy + [replace(track, signals=[])] * bool(track.kept)
 
 
-def _by_shared_times(tracks: Sequence[Track]) -> list[Track]:
+def _by_shared_times(tracks: Iterable[Track]) -> list[Track]:
     """Tags on one clock are placed together, which is far quicker."""
     merged: list[Track] = []
     for track in tracks:
@@ -121,12 +130,13 @@ def _by_shared_times(tracks: Sequence[Track]) -> list[Track]:
 
 
 def _with_holds(track: Track, period: int, given: int | None) -> list[Track]:
-    if track.kept or not len(track.times):
+    times = track.times
+    if track.kept or not len(times):
         return [track]
-    moves = np.diff(track.times, append=track.times[-1] + 1) > 0
-    if given is not None or (len(moves) > 1 and np.diff(track.times).max() <= 1.5 * period):
+    moves = np.diff(times, append=times[-1] + 1) > 0
+    if given is not None or (len(moves) > 1 and np.diff(times).max() <= 1.5 * period):
         return [replace(track, hold=given or 0)]
-    times, groups = track.times[moves], dict[int, list[pl.Series]]()
-    for column in track.signals:
-        groups.setdefault(cadence.usual_hold(times, column.to_numpy()[moves], period), []).append(column)
+    times, groups = times[moves], dict[int, list[Column]]()
+    for cells, column in zip(columns.each_loaded(track.signals, "Finding holds"), track.signals, strict=True):
+        groups.setdefault(cadence.usual_hold(times, cells.to_numpy()[moves], period), []).append(column)
     return [replace(track, signals=signals, hold=hold) for hold, signals in groups.items()]

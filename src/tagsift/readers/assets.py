@@ -7,7 +7,7 @@ import polars as pl
 from tagsift.errors import InputError, counted, listed
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
-from tagsift.readers.cells import are_labels, as_text, distinct, is_text
+from tagsift.readers.cells import are_labels, as_text, distinct
 from tagsift.readers.sheet import KEPT, Request, Sheet
 from tagsift.readers.vocabulary import with_role
 
@@ -35,7 +35,7 @@ def pick_asset(sheets: Sequence[Sheet], request: Request) -> list[Sheet]:
     for sheet in sheets:
         named = [sheet.find(given)] if given else named_columns(sheet)
         # A number could be any signal's value, so it is looked for only under a fitting heading.
-        for column in named + [name for name in sheet.names if not given and is_text(sheet.frame[name])]:
+        for column in named + [name for name in sheet.texts if not given and name[0] != KEPT]:
             values, places = distinct(sheet.text(column))
             hits = pl.Series([_plain(value or "") == _plain(asset) for value in values])
             if hits.any():

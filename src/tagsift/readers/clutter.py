@@ -5,25 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from tagsift.errors import InputError
 from tagsift.plant.names import tidy
 from tagsift.readers import vocabulary
-from tagsift.readers.cells import is_text, kind
+from tagsift.readers.cells import kind
 from tagsift.readers.heading import Heading
 from tagsift.readers.sheet import Request, Sheet
 
 
 def without_clutter(sheet: Sheet, heading: Heading, request: Request) -> Sheet:
     """Without empty rows, repeated headings, totals, and unnamed columns that hold nothing."""
-    frame, account = sheet.frame, request.account
-    worded = set(sheet.words["column"].unique())
-    blank = {column.name for column in frame if column.null_count() == len(sheet)} - worded
-    sheet = replace(sheet, units=heading.units, preamble=heading.preamble)
-    keep = np.ones(len(sheet), bool)
-    if all(column.has_nulls() for column in frame):
-        keep = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy(writable=True)
-        keep[sheet.words["row"].to_numpy()] = True
+    account, sheet = request.account, replace(sheet, units=heading.units, preamble=heading.preamble)
+    unnamed = [name for name, cell in zip(heading.names, heading.written, strict=True) if not cell]
+    blank = [name for part in sheet.shares(unnamed) for name in _blank_columns(part)]
+    keep = _filled_rows(sheet)
     repeats = _repeated_headings(sheet, heading)
     account.count(len(repeats), "repeated heading row", "skipped.")
     keep[repeats] = False
@@ -32,13 +29,29 @@ def without_clutter(sheet: Sheet, heading: Heading, request: Request) -> Sheet:
     keep[footer] = False
     if not keep.any():
         raise InputError(f"{sheet.source} has headings but no rows of data. Export it again.")
-    unnamed = [name for name, cell in zip(heading.names, heading.written, strict=True) if not cell]
-    return sheet.filter(keep).drop(name for name in unnamed if name in blank)
+    return sheet.filter(keep).drop(blank)
+
+
+def _blank_columns(sheet: Sheet) -> set[str]:
+    return {column.name for column in sheet.cells() if not column.count()} - set(
+        sheet.words["column"].unique()
+    )
+
+
+def _filled_rows(sheet: Sheet) -> NDArray[np.bool_]:
+    filled = np.zeros(len(sheet), bool)
+    for part in sheet.shares(sheet.frame.columns):
+        if not all(column.has_nulls() for column in part.cells()):
+            return np.ones(len(sheet), bool)
+        filled |= part.cells().select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+        filled[part.words["row"].to_numpy()] = True
+    return filled
 
 
 def _cells(sheet: Sheet, position: int) -> list[str]:
-    words = dict(sheet.words.filter(pl.col("row") == position).select("column", "text").rows())
-    cells = sheet.frame.row(position, named=True)
+    row = slice(position, position + 1)
+    words = dict(sheet.all_words(row).select("column", "text").rows())
+    cells = sheet.cells(row).row(0, named=True)
     return [words.get(name, "") if cell is None else tidy(str(cell)) for name, cell in cells.items()]
 
 
@@ -50,10 +63,10 @@ def _repeated_headings(sheet: Sheet, heading: Heading) -> list[int]:
     echoes = [
         form for cell in heading.written if cell for form in (cell, f" {cell}", f"{cell} ", f"\ufeff{cell}")
     ]
-    if is_text(cells := sheet.frame[name]):
-        suspects = cells.is_in(echoes).arg_true()
+    if name in sheet.texts:
+        suspects = sheet.frame[name].is_in(echoes).arg_true()
     else:
-        suspects = sheet.words.filter(pl.col("column") == name, pl.col("text").is_in(echoes))["row"]
+        suspects = sheet.select([name]).all_words().filter(pl.col("text").is_in(echoes))["row"].sort()
     repeats = []
     for count, position in enumerate(suspects):
         row = [cell.casefold() for cell in _cells(sheet, position)]
@@ -79,7 +92,7 @@ def _footer(sheet: Sheet, last: Sequence[int]) -> list[int]:
         if len(texts) != 1:
             break
         name, cell = texts[0], filled[texts[0]]
-        alone = len(filled) == 1 and (cell.startswith(("```", "#")) or not is_text(sheet.frame[name]))
+        alone = len(filled) == 1 and (cell.startswith(("```", "#")) or name not in sheet.texts)
         if (
             not (vocabulary.TOTAL.fullmatch(cell) or alone)
             or (sheet.text(name).cast(pl.String) == cell).sum() > 1

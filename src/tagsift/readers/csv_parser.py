@@ -66,7 +66,6 @@ class BlockParser:
             frame, words = self._parse(self._requoted(block) if spaced else block)
         except pl.exceptions.ComputeError:
             frame, words = self._parse(self._requoted(block))
-        words = words.with_columns(pl.col("row") + (self.line - self.first_line))
         self.line += len(frame)
         return frame if frame[OVERFLOW].count() else frame.drop(OVERFLOW), words
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tagsift.errors import InputError, listed
 from tagsift.plant.names import split_units, tidy
@@ -47,7 +46,7 @@ def split_pairs(sheet: Sheet, request: Request) -> list[Sheet]:
         (
             size
             for size in (2, 3)
-            if len(names) > size and not len(names) % size and not sheet.frame[names[size]].dtype.is_numeric()
+            if len(names) > size and not len(names) % size and not sheet.dtypes[names[size]].is_numeric()
         ),
         0,
     )
@@ -69,7 +68,7 @@ def split_pairs(sheet: Sheet, request: Request) -> list[Sheet]:
         unnamed = re.fullmatch(r"column \d+", value) or with_role([value.split(" #")[0]], vocabulary.VALUE)
         if unnamed and not with_role([time.split(" #")[0]], vocabulary.TIME):
             pair, name = pair.rename({time: f"{time} time"}), time
-        filled = pair.frame[:, 0].is_not_null() | pair.frame[value].is_not_null()
+        filled = pair.frame[pair.names[0]].is_not_null() | pair.frame[value].is_not_null()
         pairs.append(pair.rename({value: name}).filter(filled.to_numpy()))
     return [pair for pair in pairs if len(pair)]
 
@@ -133,7 +132,7 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
     for name in long.spare:
         request.account.name(name, "further column", "of the long layout not used")
     sheets = [sheet.select(sheet.kept)] if sheet.kept else []
-    readings = _one_value_column(sheet.select(long.values).with_numbers())
+    readings = _one_value_column(sheet.select(long.values).loaded().with_numbers())
     value = readings.frame.columns[0]
     if long.quality:
         readings = quality.reject(readings, value, quality.bad_rows(sheet, long.quality, request))
@@ -149,6 +148,7 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
         "code", as_dict=True
     )
     values, times, no_words = readings.frame[value].rechunk(), sheet.time.rechunk(), WORDS.to_frame()
+    written_units = sheet.frame[long.unit].rechunk() if long.unit else None
     for code, ((name, unit), rows) in enumerate(
         zip(split_units(list(tags)), np.split(order, ends[:-1]), strict=True)
     ):
@@ -161,8 +161,8 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
             own = pl.DataFrame(
                 {"column": name, "row": np.searchsorted(rows, found["row"]), "text": found["text"]}
             ).cast(WORDS)
-        if long.unit:
-            unit = _unit_of(sheet, long.unit, rows, name) or unit
+        if written_units is not None:
+            unit = _unit_of(name, written_units.gather(rows), sheet.source) or unit
         unit = unit or readings.units.get(value)
         frame, units = values.gather(rows).alias(name).to_frame(), {name: unit} if unit else {}
         sheets.append(
@@ -179,11 +179,11 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
     return sheets
 
 
-def _unit_of(sheet: Sheet, column: str, rows: NDArray[np.integer], tag: str) -> str | None:
-    units = {tidy(str(unit)) for unit in sheet.frame[column].gather(rows).drop_nulls().unique()} - {"", "-"}
+def _unit_of(tag: str, cells: pl.Series, source: str) -> str | None:
+    units = {tidy(str(unit)) for unit in cells.drop_nulls().unique()} - {"", "-"}
     if len({unit.casefold() for unit in units}) > 1:
         raise InputError(
-            f"{sheet.source}, column {column!r}: {tag!r} comes in several units, {listed(sorted(units))}. "
+            f"{source}, column {cells.name!r}: {tag!r} comes in several units, {listed(sorted(units))}. "
             "Export each tag in one unit."
         )
     return min(units, default=None)
@@ -192,7 +192,7 @@ def _unit_of(sheet: Sheet, column: str, rows: NDArray[np.integer], tag: str) -> 
 def _one_value_column(sheet: Sheet) -> Sheet:
     if sheet.frame.width == 1:
         return sheet
-    value = sheet.frame.select(value=pl.coalesce(pl.all().cast(pl.Float64)))
+    value = sheet.cells().select(value=pl.coalesce(pl.all().cast(pl.Float64)))
     words = sheet.words.filter(
         value["value"].is_null().gather(sheet.words["row"]), ~pl.col("text").is_in(["NULL", "null", "\\N"])
     )

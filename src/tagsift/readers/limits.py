@@ -3,8 +3,10 @@
 from tagsift.errors import InputError
 
 COLUMNS = 50_000
+# A grid may have so many cells, or so many times the cells that were read if that is more.
 GRID_CELLS = 1_000_000_000
-UNPACKED_BYTES = 16 * 10**9
+GRID_GROWTH = 10
+UNPACKED_BYTES = 200 * 10**9
 LINE_BYTES = 10_000_000
 PACKING_RATIO = 500
 WORKBOOK_BYTES = 2 * 10**9

@@ -159,7 +159,7 @@ def _begun(stamps: Stamps, start: pl.Series, request: Request) -> np.ndarray:
     """The rows with a start. One that is written but unreadable would be a failure lost."""
     for position in start.is_null().arg_true():
         cell = as_text(stamps.cells[position : position + 1])[0] or ""
-        others = sum(value is not None for value in stamps.sheet.frame.row(position)) > 1
+        others = sum(value is not None for value in stamps.sheet.cells().row(position)) > 1
         if not start.count() or (others and not _OPEN_END.fullmatch(cell.strip())):
             raise stamps.unreadable(position)
     request.account.count(start.null_count(), "row", "without a start skipped.")

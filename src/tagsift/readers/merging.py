@@ -12,6 +12,7 @@ import polars as pl
 
 from tagsift.errors import InputError
 from tagsift.plant.names import fold
+from tagsift.plant.signals import in_shares
 from tagsift.readers import vocabulary
 from tagsift.readers.cells import as_text
 from tagsift.readers.sheet import KEPT, Sheet, join_sheets
@@ -53,11 +54,11 @@ def _with_own_namesakes(sheets: list[Sheet]) -> list[Sheet]:
     namesakes: set[str] = set()
     for (ours, one), (theirs, other) in combinations(kinds.items(), 2):
         if 0 < len(shared := sorted(ours & theirs)) <= min(len(ours), len(theirs)) / 2:
-            left, right = (_by_time(sheet, shared) for sheet in (one, other))
-            both = left.join(right, on=KEPT, suffix=KEPT)
-            namesakes.update(
-                name for name in shared if (both[name] != both[name + KEPT]).sum() > len(both) / 5
-            )
+            for share in in_shares(shared, 4 * max(len(one), len(other))):
+                both = _by_time(one, share).join(_by_time(other, share), on=KEPT, suffix=KEPT)
+                namesakes.update(
+                    name for name in share if (both[name] != both[name + KEPT]).sum() > len(both) / 5
+                )
     return [
         sheet.rename({name: f"{_stem(sheet)} {name}" for name in namesakes & set(sheet.names)})
         for sheet in sheets
@@ -66,8 +67,8 @@ def _with_own_namesakes(sheets: list[Sheet]) -> list[Sheet]:
 
 def _by_time(sheet: Sheet, names: Sequence[str]) -> pl.DataFrame:
     assert sheet.time is not None
-    columns = [as_text(sheet.frame[name]) for name in names]
-    return pl.DataFrame([sheet.time.dt.epoch("us").alias(KEPT), *columns]).unique(KEPT)
+    columns = map(as_text, sheet.each(names))
+    return pl.DataFrame([sheet.time.dt.epoch("us").alias(KEPT), *columns]).unique(KEPT, keep="first")
 
 
 def _one_tag_each(sheets: Sequence[Sheet]) -> bool:

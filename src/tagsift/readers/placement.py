@@ -1,17 +1,22 @@
 """Put tracks on a grid, by the rule of `plant.grid`, and count what that changes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagsift.plant import columns
+from tagsift.plant.columns import Column, Store, Stored
 from tagsift.plant.durations import MICROSECOND, format_duration
 from tagsift.plant.grid import Grid, Integers, slots_within
 from tagsift.readers import limits
-from tagsift.readers.account import Account
-from tagsift.readers.track import Track
+from tagsift.readers.sheet import Request
+from tagsift.readers.shelf import Shelf
+from tagsift.readers.track import Readings, Track, one_by_one
+
+_MOST_RANGES = 2**20
 
 
 @dataclass(frozen=True)
@@ -21,8 +26,9 @@ class Aligned:
     holds: dict[str, int] = field(default_factory=dict)
 
 
-def on_grid(tracks: list[Track], grid: Grid, account: Account) -> Aligned:
+def on_grid(tracks: list[Track], grid: Grid, request: Request) -> Aligned:
     """Empties `tracks`."""
+    account = request.account
     holds = {column.name: track.hold for track in tracks if track.hold for column in track.signals}
     if holds:
         limit = " to ".join(map(_spelled, sorted({min(holds.values()), max(holds.values())})))
@@ -32,43 +38,92 @@ def on_grid(tracks: list[Track], grid: Grid, account: Account) -> Aligned:
     if (
         len(tracks) == 1
         and not holds
+        and first.filled is None
         and np.diff(first.times).all()
         and not ((first.times - grid.phase) % grid.period).any()
     ):
         return Aligned(tracks.pop(), grid)
 
-    until = max(grid.slot(int(track.times[-1]), track.hold) for track in tracks if len(track.times))
+    until = max(grid.slot(int(last), track.hold) for track in tracks for last in track.times[-1:])
     slots = _occupied(tracks, grid, until)
-    rows = Track(grid.time(slots), [], [])
-    while tracks:
-        track = tracks.pop()
-        own, used = _place_labelled(track, grid) if track.kept else grid.place(track.times, track.hold, until)
+    large = request.shelf.would_take(len(slots) * sum(len(track.signals) for track in tracks))
+    placer, kept = _Placer(grid, slots, request.shelf, large), []
+    for track in one_by_one(tracks[::-1], "Aligning"):
+        times = track.times
+        own, used = _place_labelled(track, grid) if track.kept else grid.place(times, track.hold, until)
         width, readings = len(track.signals) or 1, np.count_nonzero(np.diff(used, prepend=-1))
-        if len(track.times):
-            thinned = (len(track.distinct_times()) - readings) * width
+        if len(times):
+            thinned = (np.count_nonzero(np.diff(times)) + 1 - readings) * width
             account.count(
                 thinned,
                 "reading",
                 f"left out, as a step of {_spelled(grid.period)} holds only one (see --period).",
             )
         if not track.hold:
-            moved = np.count_nonzero(track.times[used] != grid.time(own)) * width
+            moved = np.count_nonzero(times[used] != grid.time(own)) * width
             account.count(moved, "reading", "moved to the nearest point of the grid.")
         index = _index(slots, own, used)
-        rows.kept.extend(column.gather(index) for column in track.kept)
+        kept += [column.gather(index) for column in track.kept]
+        placer.place(track, index, thinned=bool(readings < len(times)))
+    tracks.clear()
+    return Aligned(Track(grid.time(slots), placer.signals, kept), grid, holds)
+
+
+@dataclass
+class _Placer:
+    """Collects the signals on the grid. Stored ones stay where they are, if a shared index can say how."""
+
+    grid: Grid
+    slots: Integers
+    shelf: Shelf
+    large: bool
+    signals: list[Column] = field(default_factory=list)
+    _by_clock: dict[tuple[Store, int], tuple[Store, Integers]] = field(default_factory=dict)
+
+    def place(self, track: Track, index: pl.Series, thinned: bool) -> None:
+        """Empties the track's signals, so that readings are not held in memory twice."""
+        stored = [column for column in track.signals if isinstance(column, Stored)]
         while track.signals:
-            column, column_index = track.signals.pop(), index
-            if (
-                column.has_nulls()
-                and readings < len(track.times)
-                and not (track.kept and column.gather(index).count() == len(own))
-            ):
-                # Another row of the same step may have the reading that the chosen row lacks.
-                filled = column.is_not_null().arg_true().to_numpy()
-                own_slots, own_used = grid.place(track.times[filled])
-                column_index = _index(slots, own_slots, filled[own_used])
-            rows.signals.append(column.gather(column_index))
-    return Aligned(rows, grid, holds)
+            if isinstance(cells := track.signals.pop(), pl.Series):
+                placed = self._gathered(cells, track, index, thinned)
+                self.signals.append(self.shelf.put(placed) if self.large else placed)
+        doubtful = []
+        for column, moved in zip(stored, columns.gather(stored, index), strict=True):
+            if isinstance(column.store, Readings) or (thinned and column.null_count()):
+                doubtful.append((column, moved))
+            else:
+                self.signals.append(moved)
+        loaded = columns.each_loaded([column for column, _ in doubtful], "Aligning")
+        for cells, (column, moved) in zip(loaded, doubtful, strict=True):
+            placed = self._gathered(cells, track, index, thinned)
+            if isinstance(column.store, Readings):
+                moved = self._by_its_clock(column.store)
+                same = not track.hold and columns.load([moved])[0].equals(placed)
+            else:
+                same = cells.gather(index).equals(placed)
+            self.signals.append(moved.surveyed(placed) if same else self.shelf.put(placed))
+
+    def _gathered(self, cells: pl.Series, track: Track, index: pl.Series, thinned: bool) -> pl.Series:
+        if (
+            thinned
+            and cells.has_nulls()
+            and not (track.kept and cells.gather(index).count() == index.count())
+        ):
+            # Another row of the same step may have the reading that the chosen row lacks.
+            filled = cells.is_not_null().arg_true().to_numpy()
+            own, used = self.grid.place(track.times[filled])
+            index = _index(self.slots, own, filled[used])
+        return cells.gather(index)
+
+    def _by_its_clock(self, readings: Readings) -> Stored:
+        """The column placed with its empty cells, by an index that it shares with its neighbours."""
+        column, clock = readings.column, readings.clock
+        if (key := (column.store, id(clock))) not in self._by_clock:
+            own, used = self.grid.place(clock)
+            present = np.isin(own, self.slots)
+            index = _index(self.slots, own[present], used[present])
+            self._by_clock[key] = columns.gather([column], index)[0].store, clock
+        return replace(column, store=self._by_clock[key][0])
 
 
 def _spelled(microseconds: int) -> str:
@@ -77,18 +132,19 @@ def _spelled(microseconds: int) -> str:
 
 def _occupied(tracks: Sequence[Track], grid: Grid, until: int) -> Integers:
     """The slots that get a row. They are counted as ranges, before any memory is spent on them."""
-    firsts, stops = [], []
-    for track in tracks:
-        _, first, stop = grid.spans(track.times, track.hold, until)
-        first, stop = _merged(first, stop)
+    firsts, stops, pending = [], [], 0
+    for track in one_by_one(tracks, "Finding the rows"):
+        first, stop = _merged(*grid.spans(track.times, track.hold, until)[1:])
         firsts.append(first)
         stops.append(stop)
-    first, stop = _merged(np.sort(np.concatenate(firsts)), np.sort(np.concatenate(stops)))
+        if (pending := pending + len(first)) > len(firsts[0]) + _MOST_RANGES or track is tracks[-1]:
+            first, stop = _merged(np.sort(np.concatenate(firsts)), np.sort(np.concatenate(stops)))
+            firsts, stops, pending = [first], [stop], 0
     cells = float((stop - first).sum()) * (sum(len(track.signals) for track in tracks) + 4)
     what = f"cells on a grid of {_spelled(grid.period)}"
-    limits.check(
-        tracks[0].sources[0], cells, limits.GRID_CELLS, what, "Give a longer --period or a shorter --hold."
-    )
+    given = sum(len(column) for track in tracks for column in track.signals)
+    most = max(limits.GRID_CELLS, limits.GRID_GROWTH * given)
+    limits.check(tracks[0].sources[0], cells, most, what, "Give a longer --period or a shorter --hold.")
     return slots_within(first, stop)
 
 

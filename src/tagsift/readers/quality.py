@@ -1,7 +1,9 @@
 """Quality columns: which readings the historian itself does not vouch for."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -69,12 +71,12 @@ def _good_codes(heading: str, codes: set[int]) -> set[int]:
 
 
 def reject(sheet: Sheet, name: str, bad: NDArray[np.bool_]) -> Sheet:
-    """With the column's cells in the bad rows turned into a word."""
+    """With the column's cells in the bad rows turned into a word. The sheet is in memory."""
     if not bad.any():
         return sheet
     spared = sheet.words.filter((pl.col("column") != name) | pl.Series(~bad[sheet.words["row"].to_numpy()]))
     rejected = pl.DataFrame({"column": name, "row": np.flatnonzero(bad), "text": _REASON}).cast(WORDS)
-    frame = sheet.frame.with_columns(pl.when(pl.Series(~bad)).then(sheet.frame[name]).alias(name))
+    frame = sheet.cells().with_columns(pl.when(pl.Series(~bad)).then(sheet.frame[name]).alias(name))
     return replace(sheet, frame=frame, words=pl.concat([spared, rejected]))
 
 
@@ -85,11 +87,10 @@ def apply_wide_quality(sheet: Sheet, request: Request) -> Sheet:
         return sheet
     signals = sheet.names
     partners: dict[str, list[str]] = {}
-    if given:
-        column = sheet.find(given)
-        partners[column] = [name for name in signals if name != column]
+    if given := given and sheet.find(given):
+        partners[given] = [name for name in signals if name != given]
     for name in signals:
-        if name.lower().rstrip(")] #0123456789").endswith(_SUFFIXES) and name not in partners:
+        if name.lower().rstrip(")] #0123456789").endswith(_SUFFIXES) and name != given:
             stem = re.sub(rf"(?i)[\W_]*({'|'.join(_SUFFIXES)})\W?( #\d+)?$", "", name)
             before = names[max(names.index(name) - 1, 0)]
             owners = (
@@ -97,14 +98,27 @@ def apply_wide_quality(sheet: Sheet, request: Request) -> Sheet:
             )
             # A bare `Quality` among several signals is more likely the product's.
             alone = stem or len(signals) == 2 or " #" in name or f"{name} #2" in names
-            if owners and alone and _looks_like_quality(sheet, name):
+            if owners and alone:
                 partners[name] = owners
-    for name, owners in partners.items():
-        bad = bad_rows(sheet, name, request)
-        for owner in owners:
-            sheet = reject(sheet, owner, bad)
-        request.account.name(name, "column", "read as quality (--quality-column none keeps them as signals)")
-    return sheet.drop(partners)
+    applied, marked = [], sheet
+    for marks in sheet.shares(list(partners)):
+        bad: dict[str, NDArray[np.bool_]] = {}
+        for name in marks.names:
+            if name == given or _looks_like_quality(marks, name):
+                if (rows := bad_rows(marks, name, request)).any():
+                    bad |= {owner: bad[owner] | rows if owner in bad else rows for owner in partners[name]}
+                applied.append(name)
+                request.account.name(
+                    name, "column", "read as quality (--quality-column none keeps them as signals)"
+                )
+        marked = marked.changed(list(bad), partial(_reject_all, bad))
+    return marked.drop(applied)
+
+
+def _reject_all(bad: Mapping[str, NDArray[np.bool_]], sheet: Sheet) -> Sheet:
+    for name in [name for name in sheet.names if name in bad]:
+        sheet = reject(sheet, name, bad[name])
+    return sheet
 
 
 def _looks_like_quality(sheet: Sheet, name: str) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+import polars as pl
 
 from tagsift.errors import InputError, counted, listed
+from tagsift.plant import columns
 from tagsift.plant.grid import Integers
 from tagsift.readers.account import Account
 from tagsift.readers.track import Track
@@ -79,8 +81,10 @@ def _clashes(track: Track) -> Integers:
     """The times of rows that contradict the row before."""
     rows = np.flatnonzero(track.times[1:] == track.times[:-1])
     differs = np.zeros(len(rows), bool)
-    for column in track.signals + track.kept if len(rows) else ():
-        differs |= (column.gather(rows) != column.gather(rows + 1)).fill_null(False).to_numpy()
+    pairs = pl.Series(np.concatenate([rows, rows + 1]), dtype=pl.UInt32)
+    for share in columns.shares([*track.signals, *track.kept] if len(rows) else (), "Comparing"):
+        for cells in columns.load(columns.gather(share, pairs)):
+            differs |= (cells[: len(rows)] != cells[len(rows) :]).fill_null(False).to_numpy()
     return track.times[rows[differs]]
 
 

@@ -59,6 +59,10 @@ class Cleaner:
             column = column.cast(pl.Float64)
         return self._numbers(column) if words is None else self._with_words(column, words)
 
+    def absorb(self, later: "Cleaner") -> None:
+        self.account.absorb(later.account)
+        self.states |= later.states
+
     def _leave_out(self, name: str) -> pl.Series | None:
         self.account.name(name, "column", "of free text, ids or further times left out")
         return None
@@ -89,6 +93,7 @@ class Cleaner:
 
     def _with_words(self, column: pl.Series, words: pl.DataFrame) -> pl.Series | None:
         name, numbers = column.name, column.count()
+        words = words.sort("row")  # So that ties do not depend on how the file was cut into blocks.
         values, places = distinct(words["text"])
         if len(values) > 20 * MOST_STATES and len(words) > numbers:
             return self._leave_out(name)

@@ -1,6 +1,7 @@
 """Paths and frames, opened as sheets. A file's content, not its name, says what it is."""
 
 import csv
+import math
 import os
 import zipfile
 import zlib
@@ -12,10 +13,14 @@ import numpy as np
 import polars as pl
 
 from tagsift.errors import InputError
+from tagsift.plant.columns import load
+from tagsift.plant.parquet import damaged, open_parquet
 from tagsift.readers import limits
 from tagsift.readers.heading import name_columns
 from tagsift.readers.numbers import NumberReader
 from tagsift.readers.sheet import Request, Sheet
+from tagsift.readers.shelf import StoredFrame
+from tagsift.workers.tasks import on_cluster
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,9 +32,8 @@ def open_sheets(data: Source, request: Request, frame_name: str = "The frame") -
     given: Any = data.collect() if isinstance(data, pl.LazyFrame) else data
     if isinstance(given, pl.DataFrame) or (hasattr(given, "iloc") and given.ndim == 2):
         request.account.understood("format", "frame")
-        return [
-            _typed(frame_name, given if isinstance(given, pl.DataFrame) else _from_pandas(given), request)
-        ]
+        frame = given if isinstance(given, pl.DataFrame) else _from_pandas(given)
+        return [_typed(frame_name, frame, frame.height, request)]
     if isinstance(given, str | os.PathLike):
         return _open(Path(given).expanduser(), request)
     if isinstance(given, np.ndarray) or not hasattr(given, "__iter__") or isinstance(given, dict | bytes):
@@ -53,27 +57,39 @@ def _open(path: Path, request: Request) -> list[Sheet]:
             signature = file.read(8)
         if signature.startswith(b"PAR1"):
             request.account.understood("format", "Parquet")
-            return [_typed(str(path), pl.read_parquet(path, glob=False), request)]
+            return [_parquet(path, request)]
         if signature.startswith((workbook.ZIP, workbook.OLE, *workbook.EARLY_EXCEL)):
             return workbook.read_workbook(path, signature, request)
         return [text.read_text(path, request)]
     except PermissionError:
         raise InputError(f"{path} may not be read. Close it elsewhere, or check its permissions.") from None
     except (OSError, EOFError, csv.Error, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"{path} is damaged or not a table ({cause}). Export it again.") from None
+        raise damaged(path, error) from None
 
 
-def _typed(source: str, frame: pl.DataFrame, request: Request) -> Sheet:
+def _parquet(path: Path, request: Request) -> Sheet:
+    columns, shelf = open_parquet(path), request.shelf
+    height = len(columns[0]) if columns else 0
+    # Workers read their own share of a file of any size.
+    stays = shelf.takes(height * len(columns)) or (on_cluster() and math.isfinite(shelf.most))
+    frame = StoredFrame.of(columns, (), shelf) if stays else pl.DataFrame(load(columns))
+    return _typed(str(path), frame, height, request)
+
+
+def _typed(source: str, frame: pl.DataFrame | StoredFrame, height: int, request: Request) -> Sheet:
     """A program named these columns, and will ask for them by the same names."""
-    if frame.is_empty():
+    if not height or not frame.width:
         raise InputError(f"{source} has no rows of data.")
     limits.check_columns(source, frame.width)
     names, units = name_columns(frame.columns, whole=True)
     if names != frame.columns:
         frame = frame.rename(dict(zip(frame.columns, names, strict=True)))
     return Sheet(
-        source, frame, np.arange(len(frame)), NumberReader(source, request.options.decimal), units=units
+        source,
+        frame,
+        np.arange(height, dtype=np.uint32),
+        NumberReader(source, request.options.decimal),
+        units=units,
     )
 
 

@@ -7,12 +7,15 @@ import numpy as np
 import polars as pl
 
 from tagsift.errors import InputError, counted, listed, unknown_column
+from tagsift.plant.columns import without_nan
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.names import match_name
 from tagsift.plant.signals import InMemory
+from tagsift.plant.stored import StoredSignals
 from tagsift.plant.table import Table
-from tagsift.readers import assets, layouts, limits, merging, zones
+from tagsift.readers import assets, layouts, limits, merging, shelf, zones
 from tagsift.readers.alignment import align
+from tagsift.readers.cleaning import cleaned
 from tagsift.readers.labels import with_kept
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.placement import Aligned
@@ -28,7 +31,9 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
     """Read, clean and align exports or a frame. `keep` names columns to leave as written, like a label."""
     options = options or ReadOptions()
     zones.given_zone(options.timezone)
-    request = Request(options, partial(_verbatim, options, keep), labelled=bool(keep))
+    request = Request(
+        options, partial(_verbatim, options, keep), labelled=bool(keep), shelf=shelf.Shelf(shelf.LARGE_CELLS)
+    )
     sheets = open_sheets(data, request)
     source = name_all(sheets)
     sheets = [with_kept(sheet, keep) for sheet in assets.pick_asset(sheets, request)]
@@ -60,13 +65,16 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
     signals = {column.name: column for column in rows.signals}
     rows.signals.clear()
     for name in cleaner.flawed & signals.keys():
-        signals[name] = pl.Series(name, signals[name].to_numpy(), nan_to_null=True)
+        if isinstance(signal := signals[name], pl.Series):
+            signals[name] = without_nan(signal)
+    ordered = [signals[name] for name in names if name in signals]
+    in_memory = all(isinstance(column, pl.Series) for column in ordered)
     if grid and (gaps := np.count_nonzero(np.diff(rows.times) > grid.period)):
         absent = (rows.times[-1] - rows.times[0]) // grid.period + 1 - len(rows.times)
         account.count(gaps, "gap", f"in time, of {counted(absent, 'step')} in all, left empty.")
     return Table(
         source,
-        InMemory(pl.DataFrame([signals[name] for name in names if name in signals])),
+        InMemory(pl.DataFrame(ordered)) if in_memory else StoredSignals(ordered, range(len(rows.times))),
         time=pl.Series("time", rows.times).cast(pl.Datetime("us", zone)) if timed else None,
         period=grid.period * MICROSECOND if grid else None,
         units={name: units[name] for name in names if name in units and name in signals},
@@ -92,15 +100,8 @@ def _tracks(sheets: list[Sheet], cleaner: Cleaner, request: Request) -> list[Tra
             assets.check_one_asset(sheet, request)
         times = np.arange(len(sheet)) if sheet.time is None else sheet.time.to_numpy()
         track = Track(times, [], [sheet.frame[name] for name in sheet.kept], sources, sheet.by_tag)
-        columns, words = sheet.frame.get_columns()[::-1], sheet.words
+        signals = cleaned(sheet, cleaner)
         del sheet  # Each column is freed as soon as its cleaned copy exists.
-        by_column = words.partition_by("column", as_dict=True) if len(words) else {}
-        while columns:
-            column = columns.pop()
-            if (
-                not (name := column.name).startswith(KEPT)
-                and (signal := cleaner.clean(column, by_column.get((name,)))) is not None
-            ):
-                track.signals.append(signal)
+        track.signals.extend(signals)
         tracks += [track] * bool(track.signals or track.kept)
     return tracks

@@ -3,9 +3,9 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +18,9 @@ from tagsift.readers.cells import kind
 from tagsift.readers.clutter import without_clutter
 from tagsift.readers.csv_parser import OVERFLOW, BlockParser, split_rows
 from tagsift.readers.heading import TOP_ROWS, body_of, find_heading
-from tagsift.readers.numbers import NumberReader
+from tagsift.readers.numbers import WORDS, NumberReader
 from tagsift.readers.sheet import Request, Sheet
+from tagsift.readers.shelf import Shelf, Shelving, StoredFrame
 from tagsift.readers.spellings import CLOCK
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
@@ -48,12 +49,35 @@ def read_text(path: Path, request: Request) -> Sheet:
         parser = BlockParser(source, separator, heading.names, numbers, skipped + 1)
         parser.choose_types(rows[heading.start :], set(request.verbatim(heading.names)))
         expected = path.stat().st_size // BLOCK_BYTES + 1
-        parts = [parser.parse(block) for block in progress.track("Reading", chain([first], blocks), expected)]
-    frame, words = (pl.concat(frames, how="diagonal", rechunk=False) for frames in zip(*parts, strict=True))
+        frame, words = _joined(
+            map(parser.parse, progress.track("Reading", chain([first], blocks), expected)), request.shelf
+        )
     sheet = Sheet(source, frame, np.arange(skipped + 1, parser.line, dtype=np.uint32), numbers, words)
     comma = ", decimal commas" if numbers.mark == "," else ""
     request.account.understood("format", f"text, {_SEPARATORS.get(separator, separator)}-separated{comma}")
     return without_clutter(_without_overflow(sheet, request), heading, request)
+
+
+def _joined(
+    blocks: Iterator[tuple[pl.DataFrame, pl.DataFrame]], shelf: Shelf
+) -> tuple[pl.DataFrame | StoredFrame, pl.DataFrame]:
+    """The cells and words of all blocks, in memory unless they turn out to be too many."""
+    parts = []
+    for cells, words in blocks:
+        parts.append((cells, words))
+        if shelf.takes(cells.height * cells.width):
+            shelving = Shelving(shelf)
+            while parts:
+                shelving.append(*parts.pop(0))
+            for cells, words in blocks:
+                shelf.takes(cells.height * cells.width)
+                shelving.append(cells, words)
+            return shelving.frame(), WORDS.to_frame()
+    starts = accumulate((cells.height for cells, _ in parts), initial=0)
+    return (
+        pl.concat([cells for cells, _ in parts], how="diagonal", rechunk=False),
+        pl.concat(words.with_columns(pl.col("row") + next(starts)) for _, words in parts),
+    )
 
 
 def given_separator(name: str) -> str:
@@ -99,7 +123,7 @@ def with_clock_heading(rows: list[list[str]]) -> list[list[str]]:
 
 def _without_overflow(sheet: Sheet, request: Request) -> Sheet:
     """A row with more cells than headings is out of step, unless it ends in free text."""
-    if OVERFLOW not in sheet.frame:
+    if OVERFLOW not in sheet.dtypes:
         return sheet
     extra, sheet = sheet.frame[OVERFLOW], sheet.drop([OVERFLOW])
     overflows = (extra.cast(pl.String).str.strip_chars() != "").fill_null(False).to_numpy()

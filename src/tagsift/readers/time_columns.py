@@ -22,9 +22,10 @@ _PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 def time_like(sheet: Sheet, named: Sequence[str]) -> dict[str, str]:
     """The columns that hold a `stamp`, a `date` or a `clock`. Numbers count only if they are `named` so."""
-    dtypes = dict(zip(sheet.frame.columns, sheet.frame.dtypes, strict=True))
-    names = [name for name in sheet.names if name in named or not dtypes[name].is_numeric()]
-    return {name: what for name in names if (what := _holds(sheet.frame[name], name in named))}
+    names = [name for name in sheet.names if name in named or not sheet.dtypes[name].is_numeric()]
+    return {
+        column.name: what for column in sheet.each(names) if (what := _holds(column, column.name in named))
+    }
 
 
 def _holds(column: pl.Series, named: bool) -> str | None:
@@ -72,8 +73,8 @@ def find_time_columns(sheet: Sheet, request: Request) -> tuple[str, ...]:
         [name for name in usable if found[name] == what] for what in ("stamp", "date", "clock")
     )
     # A date in the middle of a file, under no such heading, is a fact about the row rather than its time.
-    dates = [name for name in dates if clocks or name in named + names[:2] or not is_text(sheet.frame[name])]
-    written = [name for name in stamps if name in named and not sheet.frame[name].dtype.is_numeric()]
+    dates = [name for name in dates if clocks or name in named + names[:2] or name not in sheet.texts]
+    written = [name for name in stamps if name in named and not sheet.dtypes[name].is_numeric()]
     if dates and clocks and not written:
         columns: tuple[str, ...] = dates[0], clocks[0]
     elif stamps or dates:
@@ -89,7 +90,7 @@ def find_time_columns(sheet: Sheet, request: Request) -> tuple[str, ...]:
 
 
 def _refuse_unknown_spelling(sheet: Sheet, named: Sequence[str]) -> None:
-    for name in filter(lambda name: is_text(sheet.frame[name]), named):
+    for name in filter(sheet.texts.__contains__, named):
         cells = [
             cell for cell in as_text(spread(sheet.frame[name])) if re.search(r"\d\D+\d+\D+\d+\D+\d", cell)
         ]

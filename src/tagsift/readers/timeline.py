@@ -83,8 +83,10 @@ def _readable(stamps: Stamps, sheet: Sheet, time: pl.Series, request: Request) -
     lost = sheet.filter(~timed).with_numbers()
 
     def filled(names: Sequence[str]) -> NDArray[np.bool_]:
-        cells = np.array([lost.frame[name].is_not_null().to_numpy() for name in names], bool)
-        return np.asarray(cells.reshape(-1, len(lost)).any(axis=0))
+        found = np.zeros(len(lost), bool)
+        for column in lost.each(names):
+            found |= column.is_not_null().to_numpy()
+        return found
 
     readings = filled(lost.names)
     labelled = readings & filled(lost.kept)

@@ -65,7 +65,7 @@ def read_workbook(path: Path, signature: bytes, request: Request) -> list[Sheet]
 
     def merit(sheet: Sheet) -> tuple[int, int]:
         roles = sum(bool(with_role(sheet.frame.columns, role)) for role in request.roles)
-        return roles, sheet.frame.height * sheet.frame.width
+        return roles, len(sheet) * sheet.frame.width
 
     headings = set(max(sheets.values(), key=merit).frame.columns)
     chosen = [tab for tab in tabs if tab in sheets and set(sheets[tab].frame.columns) == headings]

@@ -1,0 +1,141 @@
+"""When a table counts as large, and where the columns of a large one wait."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
+
+import numpy as np
+import polars as pl
+
+from tagsift.plant import columns
+from tagsift.plant.columns import Column, Stored
+from tagsift.plant.spool import Scratch, Spool, spill
+from tagsift.readers.numbers import WORDS
+
+LARGE_CELLS = 2**24
+_FILLER = "\0\0"
+
+
+@dataclass
+class Shelf:
+    """Counts the cells that files bring. Past `most` of them, further columns stay out of memory."""
+
+    most: float = math.inf
+    cells: int = 0
+    scratch: Scratch = field(default_factory=Scratch)
+
+    def takes(self, cells: int) -> bool:
+        self.cells += cells
+        return self.cells > self.most
+
+    def would_take(self, cells: int) -> bool:
+        """For a table made of the files' cells. One made of the caller's frame stays in memory."""
+        return self.cells > 0 and max(cells, self.cells) > self.most
+
+    def put(self, signal: pl.Series) -> Stored:
+        return spill([signal], self.scratch)[0].surveyed(signal)
+
+
+@dataclass(frozen=True)
+class StoredFrame:
+    """What sheets use of a data frame, for columns that are loaded only when asked for.
+
+    Attributes:
+        words: For the columns that have any, the `WORDS` as a column of their own.
+    """
+
+    cells: Mapping[str, Column]
+    words: Mapping[str, Column]
+    shelf: Shelf
+
+    @classmethod
+    def of(cls, cells: Iterable[Column], words: Iterable[Column], shelf: Shelf) -> "StoredFrame":
+        return cls({part.name: part for part in cells}, {part.name: part for part in words}, shelf)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    @property
+    def dtypes(self) -> list[pl.DataType]:
+        return [column.dtype for column in self.cells.values()]
+
+    @property
+    def width(self) -> int:
+        return len(self.cells)
+
+    @overload
+    def __getitem__(self, names: str) -> pl.Series: ...
+    @overload
+    def __getitem__(self, names: list[str]) -> "StoredFrame": ...
+    def __getitem__(self, names: str | list[str]) -> "pl.Series | StoredFrame":
+        if isinstance(names, str):
+            return columns.load([self.cells[names]])[0]
+        words = {name: self.words[name] for name in names if name in self.words}
+        return StoredFrame({name: self.cells[name] for name in names}, words, self.shelf)
+
+    def filter(self, mask: pl.Series) -> "StoredFrame":
+        kept = columns.gather([*self.cells.values(), *self.words.values()], mask.arg_true())
+        return self.of(kept[: self.width], kept[self.width :], self.shelf)
+
+    def rename(self, names: Mapping[str, str]) -> "StoredFrame":
+        cells, words = (
+            [column.alias(names.get(name, name)) for name, column in part.items()]
+            for part in (self.cells, self.words)
+        )
+        return self.of(cells, words, self.shelf)
+
+    def hstack(self, others: Sequence[pl.Series]) -> "StoredFrame":
+        return replace(self, cells={**self.cells, **{column.name: column for column in others}})
+
+    def updated(self, others: Sequence["StoredFrame"]) -> "StoredFrame":
+        """With the others' columns in place of its own."""
+        cells = {name: column for other in others for name, column in other.cells.items()}
+        words = {name: column for name, column in self.words.items() if name not in cells}
+        words |= {name: column for other in others for name, column in other.words.items()}
+        return StoredFrame({**self.cells, **cells}, words, self.shelf)
+
+    def load_words(self, rows: slice) -> list[pl.DataFrame]:
+        return [
+            text.to_frame("text")
+            .with_row_index("row")
+            .drop_nulls()
+            .select(pl.lit(text.name, pl.Categorical).alias("column"), "row", "text")
+            for text in columns.load(list(self.words.values()), rows)
+            if text.count()
+        ]
+
+    @classmethod
+    def stack(cls, frames: Sequence["pl.DataFrame | StoredFrame"], heights: Sequence[int]) -> "StoredFrame":
+        shelf = next(frame.shelf for frame in frames if isinstance(frame, StoredFrame))
+        parts = [frame if isinstance(frame, StoredFrame) else cls.of(frame, (), shelf) for frame in frames]
+        cells, words = [part.cells for part in parts], [part.words for part in parts]
+        return cls.of(columns.stack(cells, heights), columns.stack(words, heights), shelf)
+
+
+class Shelving:
+    """Takes blocks of cells, each with the `WORDS` among them, and makes them a stored frame."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf, self._cells, self._words = shelf, Spool((), shelf.scratch), Spool((), shelf.scratch)
+
+    def append(self, cells: pl.DataFrame, words: pl.DataFrame) -> None:
+        self._cells.append(cells)
+        self._words.append(_as_columns(words, cells.height))
+
+    def frame(self) -> StoredFrame:
+        words = [column for column in self._words.columns() if column.name != _FILLER]
+        return StoredFrame.of(self._cells.columns(), words, self._shelf)
+
+
+def _as_columns(words: pl.DataFrame, height: int) -> pl.DataFrame:
+    """A filler column gives it its height even if there are no words."""
+    names = words["column"].unique(maintain_order=True)
+    places = words["column"].replace_strict(names, np.arange(1, len(names) + 1), return_dtype=pl.Int64)
+    every = pl.Series(dtype=WORDS["text"]).clear(height * (len(names) + 1))
+    if len(words):
+        every = every.scatter(places * height + words["row"], words["text"])
+    return pl.DataFrame(
+        every.slice(place * height, height).alias(name) for place, name in enumerate([_FILLER, *names])
+    )
