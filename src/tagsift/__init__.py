@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tagsift.analysis.critical.find import find_critical as find_critical
+    from tagsift.analysis.fleet import each_asset as each_asset
     from tagsift.analysis.inspect import inspect as inspect
     from tagsift.analysis.learn import learn as learn
-    from tagsift.analysis.learn import load as load
+    from tagsift.analysis.model import load as load
     from tagsift.analysis.monitor import Monitor as Monitor
     from tagsift.analysis.scan import scan as scan
     from tagsift.criticality.metrics import f_measure as f_measure
@@ -36,10 +37,11 @@ _HOMES = {
     "f_measure": "criticality.metrics",
     "g_mean": "criticality.metrics",
     "utility": "criticality.metrics",
+    "each_asset": "analysis.fleet",
     "find_critical": "analysis.critical.find",
     "inspect": "analysis.inspect",
     "learn": "analysis.learn",
-    "load": "analysis.learn",
+    "load": "analysis.model",
     "scan": "analysis.scan",
 }
 __all__ = list(_HOMES)

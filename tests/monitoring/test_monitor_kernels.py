@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from tagsift.kernels import charts as kernels
+from tagsift.kernels.alarms import next_change
 from tagsift.kernels.charts import CHARTS, FED_BY, LINEAR, LONG, SPANS, STATE
+from tagsift.kernels.digits import LONGEST_CELL, csv_lines
 from tagsift.kernels.regression import choose_terms, fit_residuals
+from tagsift.monitoring.history import Scaling
 
 SEEDS = range(8)
 
@@ -179,5 +182,41 @@ def test_runs_tell_stuck_from_resting_and_miss_a_signal_only_once_it_was_seen():
 def test_an_alarm_needs_an_unbroken_streak_and_holds_between_its_two_levels():
     excess = np.array([[2, 2, 2, 0.9, 2, 2, 0, 2, 2, 0.5, 0.8, 0.5, 0.5, 0.5]], np.float32)
     live, delay = np.arange(14) != 6, np.array([3])
-    assert kernels.next_change(excess, 0, 14, live, np.array([False]), np.array([0]), delay, 0.7) == 8
-    assert kernels.next_change(excess, 9, 14, live, np.array([True]), np.array([0]), delay, 0.7) == 13
+    assert next_change(excess, 0, 14, live, np.array([False]), np.array([0]), 4, delay, 0.7) == 8
+    assert next_change(excess, 9, 14, live, np.array([True]), np.array([0]), 4, delay, 0.7) == 13
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_next_change_is_that_of_a_plain_count(seed):
+    rng = np.random.default_rng(seed)
+    excess = rng.exponential(rng.uniform(0.1, 0.5, (6, 1)), (6, 700)).astype(np.float32)
+    live, active, streak = rng.random(700) < 0.9, rng.random(6) < 0.2, rng.integers(0, 2, 6)
+    counts, expected, off_delay = streak.copy(), 700, rng.integers(24, 200, 6)
+    for row in np.flatnonzero(live[5:]) + 5:
+        counts = (counts + 1) * np.where(active, excess[:, row] < 0.7, excess[:, row] > 1)
+        if (counts >= np.where(active, off_delay, 4)).any():
+            expected = row
+            break
+    assert next_change(excess, 5, 700, live, active, streak, 4, off_delay, 0.7) == expected
+    assert streak.tolist() == counts.tolist()
+
+
+def test_standardising_in_place_is_standardising():
+    readings = np.random.default_rng(0).normal(1e8, 3, (3, 50))
+    scaling, values = Scaling.of(readings), np.zeros((3, 60), np.float32)
+    readings[1, :3] = np.nan, 1e300, -1e300
+    scaling.standardise_into(readings, values, 10)
+    np.testing.assert_array_equal(values[:, 10:], scaling.standardise(readings).astype(np.float32))
+    assert not values[:, :10].any()
+
+
+def test_cells_are_written_as_python_rounds_them():
+    values = (10 ** np.random.default_rng(0).uniform(-2, 6.9, (40, 3))).astype(np.float32)
+    values[:7, 0] = 0, 0.25, 9.96, np.nan, 9_999_999, 3e33, np.inf
+    text = np.empty(values.size * LONGEST_CELL + 20, np.uint8)
+    lines = text[: csv_lines(values, np.frombuffer(b"a\nbb\n\n", np.uint8), text)].tobytes().decode()
+    found = [line.split(",") for line in lines.splitlines()]
+    assert [line.pop(0) for line in found] == ["a", "bb", ""]
+    assert found[1:] == [[f"{value:.1f}" for value in row] for row in values.T[1:].tolist()]
+    assert found[0][:4] == ["0.0", "0.2", "10.0", ""]
+    assert list(map(float, found[0][4:7])) == pytest.approx([9_999_999, 3e33, 3.402823e38], rel=1e-6)

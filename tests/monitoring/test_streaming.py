@@ -12,8 +12,17 @@ from monitoring.plants import broken, frame, signals, stopped
 from polars.testing import assert_frame_equal
 
 import tagsift
-from tagsift.analysis.scan import departures
+from tagsift.analysis.critical.peers import with_departures
+from tagsift.analysis.incidents import Clock
+from tagsift.analysis.readings import blocks
+from tagsift.criticality.candidates import Candidates
+from tagsift.plant.tally import Tally
 from tagsift.readers.table import read_table
+
+
+def departures(table, model):
+    found = with_departures(Candidates(table, table.names, {}), model, Tally()).departures
+    return found.frame(found.names)
 
 
 def second_mode(columns, start, stop):
@@ -72,8 +81,12 @@ def test_rows_one_at_a_time_with_saves_and_resumes_give_the_scan(tmp_path):
 @pytest.mark.parametrize("size", [7, 333])
 def test_blocks_give_the_scan(size):
     model, table, replay = eventful()
-    monitor, read = tagsift.Monitor(model), tagsift.ReadOptions(period="1min")
-    steps = [step for block in table.iter_slices(size) for step in monitor.replay(read_table(block, read))]
+    monitor, stamps = tagsift.Monitor(model), table["time"].dt.epoch("us").to_numpy()
+    readings = np.hstack([block for _, block in blocks(read_table(table), model, "")])
+    steps = [
+        monitor.advance(Clock(timed=True), stamps[first : first + size], readings[:, first : first + size])
+        for first in range(0, len(table), size)
+    ]
     assert latest(event for _, events in steps for event in events) == replay.incidents
     contributions = np.hstack([outcome.contributions for outcome, _ in steps])
     np.testing.assert_array_equal(contributions.T, replay.contributions[:, 1:].to_numpy())
@@ -99,7 +112,7 @@ def test_departures_show_a_broken_relation_in_normal_deviations():
     columns = broken(broken(signals(1200, 4), "pump3", "offset"), "fan2", "missing")
     found = departures(read_table(frame(columns).drop("twin0")), plants.model())
     assert set(found.columns) == set(columns) - {*plants.ALONE, "twin0"}
-    assert found["pump3"][500:].std() == pytest.approx(1, abs=0.15)
+    assert (found["pump3"][500:] ** 2).mean() ** 0.5 == pytest.approx(1, abs=0.15)
     assert found["pump3"][300:450].min() > 10
     assert found["fan2"][310:450].is_null().all()
     assert found["twin1"].is_null().all()

@@ -10,7 +10,9 @@ from criticality import plants
 
 import tagsift
 from tagsift import InputError
+from tagsift.analysis.sweep import Sweep
 from tagsift.demo.plant import generate
+from tagsift.plant.signals import InMemory
 
 AWKWARD = ["<script>alert(1)</script>", "$x$", "[red]", "=1+1", "冷却水温度", '"><img src=x>', "{{ 7 * 7 }}"]
 
@@ -98,11 +100,11 @@ def test_a_saved_model_has_the_same_report(results, tmp_path):
 
 
 def test_expected_values_follow_the_sensor_as_it_should_have_read(results):
-    from tagsift.analysis.episodes import trace
+    from tagsift.analysis.episodes import episodes
 
     replay = results["scan"]
     incident = next(each for each in replay.incidents if each.signals[0] == "[red]")
-    episode = trace(incident, replay.table, replay.model, replay.scores["time"])
+    (episode,) = episodes(replay, [incident])
     error, onset = episode.observed - episode.expected, int((episode.time < incident.start).sum())
     assert abs(np.nanmean(error[: onset - 5])) < 0.1  # The planted offset is 1.5 °C.
     assert np.nanmean(error[onset + 5 : onset + 150]) == pytest.approx(1.5, abs=0.1)
@@ -143,23 +145,17 @@ def test_a_failed_write_leaves_the_old_report(results, tmp_path, monkeypatch):
 
 
 def test_a_year_of_minutes_and_thousands_of_incidents_stay_small_and_keep_the_peak(results):
-    replay, rng = results["scan"], np.random.default_rng(0)
+    replay = results["scan"]
     start = replay.scores["time"][0]
     time = pl.datetime_range(start, start.replace(year=start.year + 1), "1m", eager=True).alias("time")
-    score = rng.random(len(time))
-    score[123_457] = 2e6
-    year = replace(
-        replay,
-        incidents=tuple(replace(each, id=number) for number, each in enumerate(replay.incidents * 1000)),
-        scores=pl.DataFrame({"time": time, "score": score}),
-        contributions=pl.DataFrame(
-            {"time": time, **{f"s{place}": rng.exponential(0.6, len(time)) for place in range(5)}}
-        ),
-        selection=None,
-        table=replace(
-            replay.table, signals=replay.table.signals[np.arange(len(time)) % len(replay.table)], time=time
-        ),
-    )
+    store = InMemory(replay.table.signals[np.arange(len(time)) % len(replay.table)])
+    sweep = Sweep(replace(replay.table, store=store, time=time), replay.model, None)
+    sweep.incidents = {
+        number: replace(each, id=number) for number, each in enumerate(replay.incidents * 1000)
+    }
+    sweep.scores = np.random.default_rng(0).random(len(time))
+    sweep.scores[123_457] = 2e6
+    year = replace(replay, sweep=sweep, selected=replay.selected[:0])
     page = year._repr_html_()
     assert len(page.encode()) < 3e6
     # The axis reaches the peak, and the line does too: 5% of its range lies above.

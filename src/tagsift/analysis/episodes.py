@@ -1,6 +1,6 @@
 """The readings around one incident, beside what the model expected."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 from tagsift import progress
 from tagsift.analysis.incidents import Incident
 from tagsift.analysis.model import Model
-from tagsift.analysis.readings import blocks
-from tagsift.monitoring.history import Floats, at_places, spread_out
+from tagsift.analysis.readings import among, in_model_form
+from tagsift.analysis.replay import Replay
+from tagsift.monitoring.history import Floats, Integers, at_places, spread_out
 from tagsift.monitoring.peers import DEPARTURE
 from tagsift.monitoring.regimes import Course, follow
 from tagsift.plant.table import Table
@@ -39,7 +40,15 @@ class Episode(NamedTuple):
     relation: Relation | None
 
 
-def trace(incident: Incident, table: Table, model: Model, time: pl.Series) -> Episode:
+def episodes(replay: Replay, incidents: Sequence[Incident]) -> list[Episode]:
+    slots = replay.table.slots()
+    traced = (
+        _trace(incident, replay.table, replay.model, replay.sweep.time, slots) for incident in incidents
+    )
+    return list(progress.track("Drawing incidents", traced, len(incidents)))
+
+
+def _trace(incident: Incident, table: Table, model: Model, time: pl.Series, slots: Integers) -> Episode:
     """The incident's first signal from before the onset to after the end, or as far as is affordable."""
     onset = int((time < incident.start).sum())
     end = len(time) if incident.end is None else int((time <= incident.end).sum())
@@ -47,22 +56,20 @@ def trace(incident: Incident, table: Table, model: Model, time: pl.Series) -> Ep
     margin, reach = max(_LEAD_IN, length // 3), max(profile.fits.reach for profile in model.normal.profiles)
     first, stop = max(onset - margin, 0), min(onset + length + margin // 2, len(time))
     rows = slice(max(first - reach, 0), min(stop + reach, len(time)))
-    with progress.listening(None):
-        parts = [
-            part
-            for _, part in blocks(
-                replace(table, store=table.store.share(table.names, rows), time=None), model, ""
-            )
-        ]
-    slots = table.slots()[rows]
-    places = spread_out(slots - slots[0], model.normal.longest_gap)
-    readings = np.pad(at_places(np.hstack(parts), places), ((0, 0), (reach, reach)), constant_values=np.nan)
+    signal = model.places[incident.signals[0]]
+    frame = table.store.frame(among(table, _bearing_on(signal, model)), rows)
+    places = spread_out(slots[rows], model.normal.longest_gap)
+    readings = np.pad(
+        at_places(in_model_form(frame, table, model, rows.stop - rows.start), places),
+        ((0, 0), (reach, reach)),
+        constant_values=np.nan,
+    )
     shown = reach + places[first - rows.start : stop - rows.start]
 
     modes = follow(model.normal.regimes, Course(), readings, readings[:, 0])[0][shown[: onset - first + 1]]
     known = modes[(modes >= 0) & (modes < len(model.normal.profiles))]
     profile = model.normal.profiles[known[-1] if len(known) else 0]
-    signal, fits = model.names.index(incident.signals[0]), profile.fits
+    fits = profile.fits
     scores = profile.scaling.standardise(readings).astype(np.float32)
     # With the signal itself at its normal level, the residual is the prediction with its sign turned.
     level = scores.copy()
@@ -89,3 +96,11 @@ def trace(incident: Incident, table: Table, model: Model, time: pl.Series) -> Ep
             model.names[peer], lag, totals[peer] < 0, scores[signal, shown].astype(float), aligned
         )
     return Episode(incident.signals[0], time[first:stop], readings[signal, shown], expected, relation)
+
+
+def _bearing_on(signal: int, model: Model) -> list[str]:
+    """The signals that tell what one should read: itself, its peers, and those that tell the mode."""
+    regimes = model.normal.regimes
+    needed = {signal, *regimes.markers}
+    needed.update(*(profile.fits.source[signal].ravel().tolist() for profile in model.normal.profiles))
+    return [model.names[place] for place in sorted(needed)]

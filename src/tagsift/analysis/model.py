@@ -54,6 +54,10 @@ class Model(Shown):
             f"<tagsift model of {len(self.names):,} signals in {len(self.normal.relations.groups):,} groups>"
         )
 
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
     @property
     def period(self) -> timedelta | None:
         return timedelta(microseconds=self.step) or None

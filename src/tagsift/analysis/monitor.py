@@ -1,8 +1,8 @@
-"""The monitor as users drive it: a row or a table at a time. It never reads a clock."""
+"""The monitor as users drive it: a row or a block at a time. It never reads a clock."""
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
@@ -13,12 +13,11 @@ import numpy as np
 
 from tagsift.analysis.incidents import Clock, Event, Incident, Time
 from tagsift.analysis.model import Model, as_model
-from tagsift.analysis.readings import blocks, state_code
+from tagsift.analysis.readings import state_code
 from tagsift.errors import InputError
 from tagsift.monitoring.engine import Engine, Outcome
 from tagsift.monitoring.history import Floats, Integers
 from tagsift.monitoring.snapshot import Snapshot, resume, take_snapshot
-from tagsift.plant.table import Table
 from tagsift.store import archive
 
 FORMAT = archive.Format("monitor state", 1, "Move it away to start afresh.")
@@ -73,16 +72,6 @@ class Monitor:
         moment = _as_time(time)
         clock = Clock(True, moment.tzinfo) if isinstance(moment, datetime) else Clock(timed=False)
         return self.advance(clock, np.array([clock.stamp(moment)]), self._row(values)[:, None])[1]
-
-    def replay(self, table: Table) -> Iterator[tuple[Outcome, list[Event]]]:
-        """Take a whole table, a block at a time. Without times, its rows follow those taken before."""
-        if table.time is None:
-            first = 0 if self._origin is None else int(self._engine.stamps[-1]) + 1
-            clock, stamps = Clock(timed=False), first + np.arange(len(table))
-        else:
-            clock, stamps = Clock(True, table.time[0].tzinfo), table.time.dt.epoch("us").to_numpy()
-        for rows, readings in blocks(table, self.model, "Scanning"):
-            yield self.advance(clock, stamps[rows], readings, in_turn=table.period is None)
 
     def advance(
         self, clock: Clock, stamps: Integers, readings: Floats, in_turn: bool = False

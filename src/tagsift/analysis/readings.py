@@ -9,20 +9,19 @@ import polars as pl
 from tagsift import progress
 from tagsift.analysis.model import Model
 from tagsift.errors import InputError, counted, listed
-from tagsift.monitoring.history import Floats, chunks
+from tagsift.monitoring.engine import ROWS_AT_ONCE
+from tagsift.monitoring.history import Floats, Integers, at_places, chunks
 from tagsift.plant.durations import format_duration
 from tagsift.plant.names import match_names
+from tagsift.plant.signals import by_signal
 from tagsift.plant.table import Table
+from tagsift.readers.options import ReadOptions
 
-_CELLS_AT_ONCE = 2**23
+_CELLS_AT_ONCE = 2**21
 
 
-def by_signal(frame: pl.DataFrame, names: Sequence[str]) -> Floats:
-    """Signals × rows, with NaN for a missing reading and for a signal that the frame lacks."""
-    readings, columns = np.empty((len(names), frame.height)), frame.to_dict()
-    for series, name in zip(readings, names, strict=True):
-        series[:] = columns[name].to_numpy() if name in columns else np.nan
-    return readings
+def on_model_grid(read: ReadOptions | None, model: Model) -> ReadOptions:
+    return replace(read or ReadOptions(), period=(read and read.period) or model.period)
 
 
 def state_code(states: Sequence[str], text: str) -> float:
@@ -30,19 +29,39 @@ def state_code(states: Sequence[str], text: str) -> float:
     return float(states.index(text) if text in states else 2 * len(states))
 
 
-def blocks(table: Table, model: Model, stage: str) -> Iterator[tuple[slice, Floats]]:
-    """The table's rows in order, a block at a time, so that it is never copied whole."""
-    recoded = {
-        place: np.array([*(state_code(model.states[name], text) for text in table.states[name]), np.nan])
-        for place, name in enumerate(model.names)
-        if name in model.states and name in table.states
-    }
-    parts = chunks(len(table), max(_CELLS_AT_ONCE // len(model.names) // 1000, 2) * 1000)
-    for rows in progress.track(stage, parts, len(parts)):
-        readings = by_signal(table.signals[rows], model.names)
-        for place, codes in recoded.items():
-            readings[place] = codes[np.nan_to_num(readings[place], nan=-1).astype(int)]
-        yield rows, readings
+def blocks(table: Table, model: Model, stage: str = "") -> Iterator[tuple[slice, Floats]]:
+    """The table's rows in order, a block at a time, so that it is never in memory whole."""
+    size = max(_CELLS_AT_ONCE // len(model.names) // ROWS_AT_ONCE, 1) * ROWS_AT_ONCE
+    parts, frames = chunks(len(table), size), table.store.blocks(among(table, model.names), size)
+    pairs = zip(parts, frames, strict=True)
+    for rows, frame in progress.track(stage, pairs, len(parts)) if stage else pairs:
+        yield rows, in_model_form(frame, table, model, frame.height)
+
+
+def among(table: Table, names: Sequence[str]) -> list[str]:
+    present = set(table.names)
+    return [name for name in names if name in present]
+
+
+def in_model_form(frame: pl.DataFrame, table: Table, model: Model, rows: int) -> Floats:
+    """Some of the model's signals, in its order, as all its signals × rows."""
+    if frame.width == len(model.names):
+        readings = by_signal(frame)
+    else:
+        readings = np.full((len(model.names), rows), np.nan)
+        for column in frame:
+            readings[model.places[column.name]] = column.to_numpy()
+    for name in model.states.keys() & table.states.keys():
+        codes = np.array([*(state_code(model.states[name], text) for text in table.states[name]), np.nan])
+        series = readings[model.places[name]]
+        series[:] = codes[np.nan_to_num(series, nan=-1).astype(int)]
+    return readings
+
+
+def with_gaps(readings: Floats, places: Integers, rows: slice) -> tuple[Floats, Integers]:
+    """A block with missing rows for the gaps in and before it, and where its own rows are in that."""
+    columns = places[rows] - (places[rows.start - 1] + 1 if rows.start else 0)
+    return at_places(readings, columns), columns
 
 
 def with_model_names(table: Table, model: Model) -> Table:
@@ -50,13 +69,17 @@ def with_model_names(table: Table, model: Model) -> Table:
     known, present = set(model.names), set(table.names)
     absent, new = [n for n in model.names if n not in present], [n for n in table.names if n not in known]
     names = {found: name for name, found in match_names(absent, new).items()}
-    states = {names.get(name, name): values for name, values in table.states.items()}
-    return replace(table, store=table.store.renamed(names), states=states) if names else table
+    if not names:
+        return table
+    states, units = (
+        {names.get(name, name): known[name] for name in known} for known in (table.states, table.units)
+    )
+    return replace(table, store=table.store.renamed(names), states=states, units=units)  # type: ignore[arg-type]
 
 
 def check_fit(table: Table, model: Model) -> list[str]:
     """Refuse a table that the model cannot judge, and say how one that it can differs from the history."""
-    filled = table.signals.count().row(0, named=True) if table.names else {}
+    filled = {name: extent.readings for name, extent in table.store.extents.items()}
     absent, known = [name for name in model.names if not filled.get(name)], set(model.names)
     if len(absent) == len(model.names):
         raise InputError(

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from tagsift.cli import output, terminal
+from tagsift.cli import terminal
 from tagsift.cli.options import AS_FOUND, Data, Json, Reading
-from tagsift.cli.output import Out
+from tagsift.cli.running import LOCALLY, Command, Out, Running
 from tagsift.plant.durations import format_duration
 
 if TYPE_CHECKING:
@@ -40,9 +40,9 @@ def critical(
     rule: Annotated[Literal["best", "first", "half"], _METHOD] = "best",
     eta: Annotated[float, _METHOD] = 0.5,
     seed: Annotated[int, _METHOD] = 0,
-    threads: Annotated[int | None, _METHOD] = None,
     out: Out = None,
     json: Json = False,
+    run: Running = LOCALLY,
     read: Reading = AS_FOUND,
 ) -> None:
     """Find the components whose signals go with failures.
@@ -68,41 +68,34 @@ def critical(
             top weight.
         eta: The weight of the F-measure in the utility U.
         seed: The same seed gives the same result.
-        threads: By default one for each core.
     """
-    output.check(out, "critical")
-    with terminal.showing_progress(), terminal.announcing_compilation():
-        from tagsift.analysis.critical.find import find_critical
+    from tagsift.analysis.critical.find import find_critical
 
-        result = find_critical(
-            data,
-            label=label,
-            failed=failed,
-            failures=failures,
-            horizon=horizon,
-            restart=restart,
-            category=category or (),
-            stale_after=stale_after,
-            components=components,
-            component_pattern=component_pattern,
-            model=model,
-            categorical=categorical or (),
-            ignore=ignore or (),
-            method=method,
-            alpha=alpha,
-            rows=rows,
-            rule=rule,
-            eta=eta,
-            seed=seed,
-            n_jobs=threads,
-            read=read,
-        )
-    terminal.print_notes(result.notes)
-    if json:
-        terminal.print_json(result.to_dict())
-    else:
-        _show(result)
-    output.write(result, out)
+    Command("critical", find_critical, lambda result, _: _show(result)).run(
+        data,
+        run,
+        out,
+        json,
+        read,
+        label=label,
+        failed=failed,
+        failures=failures,
+        horizon=horizon,
+        restart=restart,
+        category=category or (),
+        stale_after=stale_after,
+        components=components,
+        component_pattern=component_pattern,
+        model=model,
+        categorical=categorical or (),
+        ignore=ignore or (),
+        method=method,
+        alpha=alpha,
+        rows=rows,
+        rule=rule,
+        eta=eta,
+        seed=seed,
+    )
 
 
 def _show(result: "Criticality") -> None:

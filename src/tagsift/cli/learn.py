@@ -1,12 +1,13 @@
 """`tagsift learn`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tagsift.cli import output, terminal
+from tagsift.cli import terminal
 from tagsift.cli.options import AS_FOUND, Data, Json, Reading
-from tagsift.cli.output import Out
-from tagsift.errors import counted, listed
+from tagsift.cli.running import LOCALLY, Command, Out, Running
+from tagsift.errors import InputError, counted, listed
 
 if TYPE_CHECKING:
     from tagsift.analysis.model import Model
@@ -27,6 +28,7 @@ def learn(
     threshold: float = 0.8,
     out: Out = None,
     json: Json = False,
+    run: Running = LOCALLY,
     read: Reading = AS_FOUND,
 ) -> None:
     """Learn how sensors normally move together, and save it as a model.
@@ -41,24 +43,29 @@ def learn(
         settle: How long after a restart nothing is judged, like 30min. By default it is learned.
         threshold: The correlation that makes two signals a group.
     """
-    from tagsift.analysis import learn as analysis
+    from tagsift.analysis.fleet import model_file
+    from tagsift.analysis.learn import learn as job
     from tagsift.analysis.model import FORMAT
     from tagsift.store.archive import check_replaceable
 
-    check_replaceable(model, FORMAT)
-    output.check(out, "learn")
-    spans: dict[str, Any] = {"budget": budget, "max_lag": max_lag, "settle": settle}
-    with terminal.announcing_compilation(), terminal.showing_progress():
-        learned = analysis.learn(
-            data, failures=failures, running=running, threshold=threshold, read=read, **spans
-        )
-        learned.save(model)
-    terminal.print_notes(learned.notes)
-    if json:
-        terminal.print_json(learned.to_dict())
-    else:
-        _show(learned, model)
-    output.write(learned, out)
+    def path(asset: str | None) -> Path:
+        return model if asset is None else model_file(model, asset)
+
+    def check(asset: str | None) -> None:
+        if asset is None or model.is_dir():
+            check_replaceable(path(asset), FORMAT)
+        elif model.exists() or not model.resolve().parent.is_dir():
+            raise InputError(f"With --each-asset, {model} must be a folder, or a new name in one.")
+
+    def keep(learned: "Model", asset: str | None) -> None:
+        if asset is not None:
+            with suppress(OSError):  # Saving will report it.
+                model.mkdir()
+        learned.save(path(asset))
+
+    command = Command("learn", job, lambda learned, asset: _show(learned, path(asset)), check, keep)
+    spans = {"budget": budget, "max_lag": max_lag, "settle": settle}
+    command.run(data, run, out, json, read, failures=failures, running=running, threshold=threshold, **spans)
 
 
 def _show(model: "Model", path: Path) -> None:

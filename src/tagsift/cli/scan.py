@@ -1,20 +1,19 @@
 """`tagsift scan`."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tagsift.cli import output, terminal
+from tagsift.cli import terminal
 from tagsift.cli.options import AS_FOUND, Data, Json, Reading
-from tagsift.cli.output import Out
+from tagsift.cli.running import LOCALLY, Command, Out, Running
 from tagsift.errors import counted
 from tagsift.plant.durations import format_duration, format_moment
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from tagsift.analysis.incidents import Incident, Time
-    from tagsift.analysis.scan import Replay
+    from tagsift.analysis.replay import Replay
 
 _MOST_INCIDENTS, _MOST_SIGNALS, _PERIODS = 50, 3, 12
 
@@ -27,6 +26,7 @@ def scan(
     select: int | None = None,
     out: Out = None,
     json: Json = False,
+    run: Running = LOCALLY,
     read: Reading = AS_FOUND,
 ) -> None:
     """Replay history against a model and list the incidents.
@@ -35,17 +35,11 @@ def scan(
         model: A file that `tagsift learn` wrote.
         select: Also select this many signals at each row, those whose correlation changed first.
     """
-    from tagsift.analysis import scan as analysis
+    from tagsift.analysis.scan import scan as job
 
-    output.check(out, "scan")
-    with terminal.announcing_compilation(), terminal.showing_progress():
-        replay = analysis.scan(data, model, select=select, read=read)
-    terminal.print_notes(replay.notes)
-    if json:
-        terminal.print_json(replay.to_dict())
-    else:
-        _show(replay, select)
-    output.write(replay, out)
+    Command("scan", job, lambda replay, _: _show(replay, select)).run(
+        data, run, out, json, read, model=model, select=select
+    )
 
 
 def _show(replay: "Replay", select: int | None) -> None:
@@ -60,9 +54,9 @@ def _show(replay: "Replay", select: int | None) -> None:
         terminal.say(
             f"{counted(len(incidents) - _MOST_INCIDENTS, 'later incident')} not shown; --json lists all."
         )
-    if replay.selection is not None and select:
+    if select:
         title = "Signals selected most, with their share of the rows (--json gives every change)"
-        terminal.print_table(title, ["From", "Signals"], _periods(replay.selection, select))
+        terminal.print_table(title, ["From", "Signals"], _periods(replay, select))
 
 
 def _between(start: "Time", end: "Time") -> str:
@@ -91,9 +85,13 @@ def incident_row(incident: "Incident") -> list[str]:
     ]
 
 
-def _periods(selection: "pl.DataFrame", k: int) -> list[list[str]]:
-    rows = []
-    for period in selection.iter_slices(-(-len(selection) // _PERIODS)):
-        shares = sorted(period[:, 1:].mean().row(0, named=True).items(), key=lambda item: -item[1])[:k]
-        rows.append([format_moment(period[0, 0]), ", ".join(f"{name} {share:.0%}" for name, share in shares)])
-    return rows
+def _periods(replay: "Replay", k: int) -> Iterator[list[str]]:
+    time, names = replay.sweep.time, replay.model.names
+    size = -(-len(time) // _PERIODS)
+    for first in range(0, len(time), size):
+        shares = replay.selection_counts(slice(first, first + size)) / min(size, len(time) - first)
+        most = (-shares).argsort(kind="stable")[:k]
+        yield [
+            format_moment(time[first]),
+            ", ".join(f"{names[signal]} {shares[signal]:.0%}" for signal in most),
+        ]

@@ -11,11 +11,14 @@ from tagsift.criticality.tuning import stratified_folds
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Order = Literal["independent", "timed", "lasting"]
 
 FEWEST_FAILURES = 3
 FEWEST_NORMAL = 10
-MOST_NORMAL = 12_000  # More normal cases than this add time and no power.
-MOST_FAILED = 2_000
+_MOST_NORMAL = 12_000  # More normal cases than this add time and no power.
+_MOST_FAILED = 20_000
+# A wide plant gets fewer of each kind, so that the cases fit in memory, but never fewer than this.
+_MOST_CELLS, _ALWAYS_TAKEN = 10_000_000, 2_000
 _BLOCKS = 20
 
 
@@ -47,7 +50,7 @@ class Cases:
     event: Ints
     weight: Floats
     when: Ints
-    order: Literal["independent", "timed", "lasting"]
+    order: Order
     holes: tuple[Ints, Ints] | None = None
 
     @property
@@ -94,6 +97,12 @@ class Cases:
         """Cases that are too close in time to count as each other's neighbours share a number."""
         rows = np.arange(len(self.event))
         return rows if self.order == "independent" else rows * _BLOCKS // len(rows)
+
+
+def most_cases(signals: int) -> tuple[int, int]:
+    """How many failed and how many normal cases to take at most."""
+    affordable = max(_MOST_CELLS // signals, _ALWAYS_TAKEN)
+    return min(_MOST_FAILED, affordable), min(_MOST_NORMAL, affordable)
 
 
 def thinned(rows: Ints, most: int) -> Ints:

@@ -4,6 +4,7 @@ Each takes the largest statistic over all views, in the real labelling and in ev
 level holds however many signals there are and however they are correlated (Westfall and Young, 1993).
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from tagsift.criticality.cases import Cases
 from tagsift.criticality.views import Views
 from tagsift.kernels.screening import add_neighbours, draw_sums, standardise
+from tagsift.workers.tasks import map_tasks
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -46,33 +48,46 @@ class Screen(NamedTuple):
         return (len(self.chance) - beaten + 1) / (len(self.chance) + 1)
 
 
-def screen(views: Views, draws: Ints, holes: tuple[Ints, Ints] | None = None) -> Screen:
+def screen(
+    views: Views, draws: Ints, holes: tuple[Ints, Ints] | None = None, n_jobs: int | None = 1, stage: str = ""
+) -> Screen:
     """Do the failed cases (`draws[0]`) lie to one side, in one tail, or in both tails of a view?
 
     The tails find a cause that acts in only some of the failures.
     """
-    largest, observed, inflation = np.full((len(_KINDS), len(draws)), -np.inf), [], []
-    variance = draws.shape[1] * (1 - draws.shape[1] / len(views.scores))
-    # Each labelling is measured against the others, less the shifts that land in its own holes.
-    reach = int(min(np.mean(holes[1] - holes[0]) / len(views.scores), 0.1) * len(draws) + 1) if holes else 0
-    for start in range(0, views.scores.shape[1], _VIEWS_AT_ONCE):
-        sums = _sums(views.scores[:, start : start + _VIEWS_AT_ONCE], draws, holes)
-        # Without a floor, one coincidence with a rare flag would look enormous and mask real causes.
-        floors = 0.5 * variance * _DEVIATIONS**2
-        spreads = [standardise(each, reach, floor) for each, floor in zip(sums, floors, strict=True)]
-        inflation.append(np.maximum(1, spreads[0] / variance))
-        np.abs(sums[0], out=sums[0])
-        most = sums.max(axis=2)
-        largest = np.maximum(largest, [most[kind].max(axis=0) for kind in _KINDS])
-        observed.append([sums[kind, 0].max(axis=0) for kind in _KINDS])
+    starts = range(0, views.scores.shape[1], _VIEWS_AT_ONCE)
+    blocks = [views.scores[:, start : start + _VIEWS_AT_ONCE] for start in starts]
+    parts = map_tasks(partial(_relabel, draws, holes), blocks, n_jobs, stage)
+    most, observed, inflation = zip(*parts, strict=True)
+    largest, deviations = np.max(most, axis=0).astype(float), np.concatenate(observed, axis=1)
     # The kinds differ in skew, so each is measured against its own usual maximum.
-    deviations = np.concatenate(observed, axis=1)
     usual, rare = np.quantile(largest, [0.5, 0.95], axis=1)[:, :, None]
     unit = np.maximum(rare - usual, 0.3)
     chance = ((largest - usual) / unit).max(axis=0)[1:]
     return Screen(
         ((deviations - usual) / unit).max(axis=0), deviations.max(axis=0), np.concatenate(inflation), chance
     )
+
+
+def _relabel(
+    draws: Ints, holes: tuple[Ints, Ints] | None, scores: Singles
+) -> tuple[Singles, Singles, Floats]:
+    """For some views and each kind of statistic: each draw's largest, and each view's own in the first draw.
+
+    Also each view's inflation.
+    """
+    variance = draws.shape[1] * (1 - draws.shape[1] / len(scores))
+    # Each labelling is measured against the others, less the shifts that land in its own holes.
+    reach = int(min(np.mean(holes[1] - holes[0]) / len(scores), 0.1) * len(draws) + 1) if holes else 0
+    sums = _sums(np.ascontiguousarray(scores), draws, holes)
+    # Without a floor, one coincidence with a rare flag would look enormous and mask real causes.
+    floors = 0.5 * variance * _DEVIATIONS**2
+    spreads = [standardise(each, reach, floor) for each, floor in zip(sums, floors, strict=True)]
+    np.abs(sums[0], out=sums[0])
+    most, observed = (
+        np.array([part[kind].max(axis=0) for kind in _KINDS]) for part in (sums.max(axis=2), sums[:, 0])
+    )
+    return most, observed, np.maximum(1, spreads[0] / variance)
 
 
 def _sums(scores: Singles, draws: Ints, holes: tuple[Ints, Ints] | None) -> Singles:

@@ -18,7 +18,7 @@ Ints = NDArray[np.int64]
 
 TWIN_LIKENESS = 0.9
 _VIEWS_A_TERM = 3
-_NORMAL_ANCHORS = 1000
+NORMAL_ANCHORS = 1000
 
 
 class Term(NamedTuple):
@@ -37,7 +37,7 @@ def feature_weights(cases: Cases, views: Views, rows: Ints) -> Floats:
     failed = cases.failed[rows]
     scores = views.scores[rows, : len(cases.features)].astype(float)
     anchors = np.sort(
-        np.concatenate([np.flatnonzero(failed), thinned(np.flatnonzero(~failed), _NORMAL_ANCHORS)])
+        np.concatenate([np.flatnonzero(failed), thinned(np.flatnonzero(~failed), NORMAL_ANCHORS)])
     )
     plain = np.zeros(scores.shape[1], bool)
     return relief_weights(

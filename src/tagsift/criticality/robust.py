@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from tagsift.criticality.proposals import Proposer, feature_weights
 from tagsift.criticality.suspects import Suspect, describe
 from tagsift.criticality.validation import Estimate, Trial, estimate, held_out_p_value, run_trial
 from tagsift.criticality.views import Views, make_views
-from tagsift.workers.threads import map_threads
+from tagsift.workers.tasks import map_tasks
 
 _FOLDS = 5
 _STABLE = 0.4  # The share of resamples that must name a component.
@@ -52,13 +53,17 @@ class Inquiry:
     seed: int
 
     @classmethod
-    def open(cls, cases: Cases, owners: Mapping[str, str], level: float, seed: int) -> "Inquiry":
+    def open(
+        cls, cases: Cases, owners: Mapping[str, str], level: float, seed: int, n_jobs: int | None
+    ) -> "Inquiry":
         views = make_views(cases, owners)
         if cases.order == "lasting":
             return cls(cases, views, screen_edges(cases, views), level, seed)
         count = int(np.clip(25 / level, 999, 20_000))
         draws = cases.relabellings(np.arange(len(cases.event)), count, np.random.default_rng([seed, 0]))
-        return cls(cases, views, screen(views, draws, cases.holes), level, seed)
+        return cls(
+            cases, views, screen(views, draws, cases.holes, n_jobs, "Testing against chance"), level, seed
+        )
 
     def moving_signals(self) -> list[str]:
         """Those that differ at failures beyond chance, strongest first."""
@@ -110,9 +115,8 @@ class Inquiry:
         rows = np.arange(len(self.cases.event))
         fold = self.cases.folds(rows, _FOLDS, np.random.default_rng([self.seed, 2, repeat]), turn=repeat / 2)
 
-        def run(held: int) -> Trial:
-            rng = np.random.default_rng([self.seed, 3, repeat, held])
-            return run_trial(self.cases, self.views, rows[fold == held], self.level, eta, rng)
-
         stage = "Checking stability" if repeat else "Validating on held-out failures"
-        return map_threads(run, np.unique(fold).tolist(), n_jobs, stage)
+        parts = [
+            (np.flatnonzero(fold == held), [self.seed, 3, repeat, held]) for held in np.unique(fold).tolist()
+        ]
+        return map_tasks(partial(run_trial, self.cases, self.views, self.level, eta), parts, n_jobs, stage)

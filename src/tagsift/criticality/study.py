@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tagsift.criticality import candidates as choose
 from tagsift.criticality import timeline
 from tagsift.criticality.candidates import Candidates
-from tagsift.criticality.cases import FEWEST_FAILURES, FEWEST_NORMAL, MOST_FAILED, MOST_NORMAL, Cases, thinned
+from tagsift.criticality.cases import FEWEST_FAILURES, FEWEST_NORMAL, Cases, most_cases, thinned
 from tagsift.criticality.timeline import Margins
 from tagsift.criticality.windows import Series
 from tagsift.errors import InputError, counted
@@ -47,14 +47,13 @@ class Study:
 def make_series(candidates: Candidates, in_time: bool) -> Series:
     table = candidates.table
     if not in_time or table.time is None:
-        return Series(np.arange(len(table)), 1, candidates.features, candidates.read)
+        return Series(np.arange(len(table)), 1, candidates)
     clock = table.time.dt.epoch("us").to_numpy()
     steps = np.diff(clock)
     return Series(
         clock,
         int(np.quantile(steps[steps > 0], 0.5, method="lower")) if steps.any() else 1,
-        candidates.features,
-        candidates.read,
+        candidates,
     )
 
 
@@ -188,14 +187,18 @@ def _kind_of_rows(candidates: Candidates, label: Label, counting: list[str], tal
 
 def _from_rows(candidates: Candidates, label: Label, ordered: bool, tally: Tally) -> Study:
     failures, normal = np.flatnonzero(label.failed), np.flatnonzero(label.normal)
-    sampled = thinned(failures, MOST_FAILED), thinned(normal, MOST_NORMAL)
+    sampled = list(map(thinned, (failures, normal), most_cases(len(candidates.names))))
     rows = np.sort(np.concatenate(sampled))
+    kept = "every failure" if len(sampled[0]) == len(failures) else f"{len(sampled[0]):,} failures"
     tally.drop(
-        "rows_not_sampled", len(failures) + len(normal) - len(rows), "row", "beyond an even sample: not used"
+        "rows_not_sampled",
+        len(failures) + len(normal) - len(rows),
+        "row",
+        f"beyond an even sample of {len(sampled[1]):,} normal rows and {kept}: not used",
     )
     failed, features = label.failed[rows], candidates.features
     cases = Cases(
-        values=np.array([candidates.read(feature)[rows] for feature in features]),
+        values=candidates.sample(features, rows),
         features=features,
         event=np.where(failed, np.searchsorted(failures, rows), -1),
         weight=np.where(failed, len(failures) / len(sampled[0]), len(normal) / len(sampled[1])),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tagsift.criticality.cases import FEWEST_FAILURES, MOST_NORMAL, Cases, thinned
+from tagsift.criticality.cases import FEWEST_FAILURES, Cases, thinned
 from tagsift.criticality.windows import Series, Windows, filled, place_windows, summarise
 from tagsift.plant.failures import Stops
 from tagsift.plant.tally import Tally
@@ -117,7 +117,7 @@ def _throughout(series: Series, stops: Stops, failed: Flags, normal: Flags) -> C
     rows = np.flatnonzero(failed | normal)
     fewer = int(min(failed.sum(), normal.sum())) // len(stops.start)
     # Four rows are the fewest that show variability.
-    size = max(min(4, fewer // 20), fewer // 100, len(rows) // MOST_NORMAL)
+    size = max(min(4, fewer // 20), fewer // 100, len(rows) // series.most_windows)
     ends = rows[size - 1 :: size]
     event = np.searchsorted(stops.start, series.clock[ends], "right") - 1
     windows = Windows(ends, size, np.where(failed[ends], event, -1), np.ones(len(ends)))

@@ -50,9 +50,9 @@ class Estimate(NamedTuple):
     curve: dict[int, Performance]
 
 
-def run_trial(
-    cases: Cases, views: Views, held: Ints, level: float, eta: float, rng: np.random.Generator
-) -> Trial:
+def run_trial(cases: Cases, views: Views, level: float, eta: float, fold: tuple[Ints, list[int]]) -> Trial:
+    """`fold` is the cases to hold out, and the seed of this trial."""
+    held, rng = fold[0], np.random.default_rng(fold[1])
     rows = np.setdiff1d(np.arange(len(cases.event)), held)
     proposer = Proposer.after(screen(views, cases.relabellings(rows, _DRAWS, rng)), views, level)
     judge = Judge.within(cases, views, rows, rng)

@@ -1,34 +1,32 @@
 """Cases from a time series: one window for each failure, and windows of undisturbed running."""
 
-from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagsift.criticality.cases import MOST_NORMAL, Cases, Feature, thinned
+from tagsift.criticality.candidates import Candidates
+from tagsift.criticality.cases import Cases, Feature, Order, most_cases, thinned
 from tagsift.kernels.screening import span_means
-from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Span = tuple[Ints, Ints]  # For each window, its first row and the one after its last.
 
 _FEWEST_NORMAL = 100  # A test at 5% needs enough places to shift the failures to.
 
 
 class Series(NamedTuple):
-    """Signals on a clock, in any whole unit.
-
-    Attributes:
-        step: The usual time between rows.
-        read: Gives one feature's readings, so that only a few columns are copied at a time.
-    """
+    """Signals on a clock, in any whole unit. `step` is the usual time between rows."""
 
     clock: Ints
     step: int
-    features: Sequence[Feature]
-    read: Callable[[Feature], Floats]
+    signals: Candidates
+
+    @property
+    def most_windows(self) -> int:
+        return most_cases(len(self.signals.names))[1]
 
 
 class Windows(NamedTuple):
@@ -41,7 +39,7 @@ class Windows(NamedTuple):
     holes: tuple[Ints, Ints] | None = None
 
 
-def rows_within(series: Series, last: Ints, near: float, far: float) -> tuple[Ints, Ints]:
+def rows_within(series: Series, last: Ints, near: float, far: float) -> Span:
     """The rows that are at least `near` and less than `far` before each time in `last`."""
     first, stop = (np.searchsorted(series.clock, last - int(back), "right") for back in (far, near))
     return first, stop
@@ -63,7 +61,7 @@ def place_windows(
     """
     rows = np.flatnonzero(normal & filled(series, series.clock, length))
     # Overlapping windows would make the normal cases seem more, and less varied, than they are.
-    chosen = thinned(rows, min(MOST_NORMAL, max(_FEWEST_NORMAL, len(rows) * series.step // length)))
+    chosen = thinned(rows, min(series.most_windows, max(_FEWEST_NORMAL, len(rows) * series.step // length)))
     share = len(rows) / max(1, len(chosen)) * min(1, series.step / length)
     last = np.concatenate([failures, series.clock[chosen]])
     event = np.concatenate([events, np.full(len(chosen), -1)])
@@ -78,39 +76,47 @@ def summarise(series: Series, windows: Windows, hidden: Flags | None = None, las
     last, length, step = windows.last, windows.length, series.step
     half, quarter = max(step, length / 2), max(step, length / 4)
     start = max(step, length - quarter)
-    late, latest = rows_within(series, last, 0, half), rows_within(series, last, 0, quarter)
-    whole, opening = rows_within(series, last, 0, length), rows_within(series, last, start, start + half)
-    after_gap = np.diff(series.clock, prepend=series.clock[0]) > max(2 * step, quarter)
+    spans = _Spans(
+        rows_within(series, last, 0, half),
+        None
+        if lasting
+        else (rows_within(series, last, start, start + half), rows_within(series, last, 0, quarter)),
+        rows_within(series, last, 0, length) if length >= 4 * step else None,
+        np.diff(series.clock, prepend=series.clock[0]) > max(2 * step, quarter),
+        hidden,
+    )
+    by_feature = series.signals.each(spans.describe, series.signals.features, "Cutting windows")
+    described = {feature: means for found in by_feature for feature, means in found.items()}
+    order: Order = "lasting" if lasting else "timed"
+    values = np.array(list(described.values()))
+    return Cases(values, list(described), windows.event, windows.weight, last, order, windows.holes)
 
-    def means(readings: Floats, span: tuple[Ints, Ints]) -> Floats:
-        result = np.empty(len(last))
-        span_means(readings, *span, result)
-        return result
 
-    def describe(feature: Feature) -> list[tuple[Feature, Floats]]:
-        readings = series.read(feature)
-        readings = readings if hidden is None else np.where(hidden, np.nan, readings)
-        found = [(feature, means(readings, late))]
-        if feature.aspect == "level" and feature.state is None and not lasting:
-            found.append(
-                (feature._replace(aspect="change"), means(readings, latest) - means(readings, opening))
-            )
-        if feature.aspect == "level" and feature.state is None and length >= 4 * step:
+class _Spans(NamedTuple):
+    """The rows of each window that give its level, the two ends of its change, and its variability."""
+
+    level: Span
+    change: tuple[Span, Span] | None
+    variability: Span | None
+    after_gap: Flags
+    hidden: Flags | None
+
+    def describe(self, feature: Feature, readings: Floats) -> dict[Feature, Floats]:
+        readings = readings if self.hidden is None else np.where(self.hidden, np.nan, readings)
+        found = {feature: _means(readings, self.level)}
+        if feature != Feature(feature.signal):  # A state or a departure has only a level.
+            return found
+        if self.change:
+            early, late = (_means(readings, span) for span in self.change)
+            found[feature._replace(aspect="change")] = late - early
+        if self.variability:
             jumps = abs(np.diff(readings, prepend=np.nan))
-            jumps[after_gap] = np.nan
-            found.append((feature._replace(aspect="variability"), means(jumps, whole)))
+            jumps[self.after_gap] = np.nan
+            found[feature._replace(aspect="variability")] = _means(jumps, self.variability)
         return found
 
-    described = [
-        each for found in map_threads(describe, series.features, stage="Cutting windows") for each in found
-    ]
-    features, values = [feature for feature, _ in described], np.array([column for _, column in described])
-    return Cases(
-        values,
-        features,
-        windows.event,
-        windows.weight,
-        last,
-        "lasting" if lasting else "timed",
-        windows.holes,
-    )
+
+def _means(readings: Floats, span: Span) -> Floats:
+    means = np.empty(len(span[0]))
+    span_means(readings, *span, means)
+    return means

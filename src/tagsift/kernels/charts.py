@@ -26,7 +26,9 @@ CHARTS, LINEAR = len(SPANS), 12
 STATE = CHARTS + 14
 # A fit that lost a peer may be this much worse on new rows than the variance it added says.
 _CAUTION = np.float32(4)
-_HUGE = np.float32(1e30)
+# Readings are clipped to this many normal deviations, so that products of four cannot overflow.
+FARTHEST = 1e30
+_HUGE = np.float32(FARTHEST)
 
 
 @kernel
@@ -57,7 +59,8 @@ def _short_mean(mean: float, value: float) -> float:
 def _raise_to(highest: Singles, series: Singles, factor: np.float32) -> None:
     for row in range(len(highest)):
         value = series[row] * factor
-        highest[row] = value if value > highest[row] else highest[row]
+        # Adding zero keeps this from becoming a masked store, which is very slow on some processors.
+        highest[row] = (value if value > highest[row] else highest[row]) + np.float32(0)
 
 
 @kernel
@@ -112,7 +115,7 @@ def _jumps(residual: Singles, doubt: Singles, most_doubt: float, past: Floats, j
         _raise_to(jump, surprises[back:], np.float32(1))
     for row in range(rows):
         lasting = _clip(abs(departures[row + 4] - departures[row]), _HUGE)
-        jump[row] = lasting if lasting < jump[row] else jump[row]
+        jump[row] = (lasting if lasting < jump[row] else jump[row]) + np.float32(0)
     for row in range(4):
         past[row], past[4 + row] = departures[rows + row], surprises[rows + row]
 
@@ -305,27 +308,9 @@ def plant_score(evidence: Singles, score: Floats) -> None:
 
 
 @kernel
-def next_change(
-    excess: Singles,
-    start: int,
-    stop: int,
-    live: NDArray[np.bool_],
-    active: NDArray[np.bool_],
-    streak: Integers,
-    off_delay: Integers,
-    clear: float,
-) -> int:
-    """The first row before `stop` at which a signal's alarm should come on or go off, else `stop`.
-
-    `streak` counts the rows for which an inactive signal has been over 1, or an active one under `clear`.
-    """
-    for row in range(start, stop):
-        if live[row]:
-            due = False
-            for signal in range(len(excess)):
-                turning = excess[signal, row] < clear if active[signal] else excess[signal, row] > 1
-                streak[signal] = (streak[signal] + 1) * turning
-                due |= streak[signal] >= (off_delay[signal] if active[signal] else ON_DELAY)
-            if due:
-                return row
-    return stop
+def standardise_into(readings: Floats, centre: Floats, scale: Floats, values: Singles, start: int) -> None:
+    """Put signals × rows into `values` from column `start` on, in normal deviations."""
+    for signal in range(len(readings)):
+        series, out, mean, size = readings[signal], values[signal, start:], centre[signal], scale[signal]
+        for row in range(len(series)):
+            out[row] = _bound((series[row] - mean) / size, FARTHEST)

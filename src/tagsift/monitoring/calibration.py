@@ -1,5 +1,7 @@
 """Limits from held-out stretches of normal history, set to a budget of false incidents."""
 
+from functools import partial
+
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
@@ -16,10 +18,11 @@ from tagsift.kernels.charts import (
     sustained_peaks,
     to_deviations,
 )
-from tagsift.monitoring.charts import Limits, draw_charts
+from tagsift.monitoring.charts import Limits, draw_charts, new_runs
+from tagsift.monitoring.fitting import FOLDS
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks, live_rows, quantiles
-from tagsift.monitoring.peers import FOLDS, Fits
-from tagsift.workers.threads import map_threads
+from tagsift.monitoring.peers import Fits
+from tagsift.workers.tasks import map_tasks
 
 # Means, single rows and spreads have tails of their own, so a spiky plant keeps its keen limits on the means.
 _FAMILIES = slice(0, JUMP), slice(JUMP, LINEAR), slice(LINEAR, CHARTS)
@@ -50,12 +53,8 @@ def calibrate(
     """
     start = int(edges[0])
     live = live_rows(values[:, start:])
-    parts = map_threads(
-        lambda part: _measure(values, np.arange(part.start, part.stop), edges, live, held_out),
-        chunks(len(values), max(2**17 // len(live), 1)),
-        n_jobs,
-        "Setting limits",
-    )
+    blocks = chunks(len(values), max(2**17 // len(live), 1))
+    parts = map_tasks(partial(_measure, values, edges, live, held_out), blocks, n_jobs, "Setting limits")
     deviation, scale, limit, shares = (list(column) for column in zip(*parts, strict=True))
     nearest, margin = np.max(shares, axis=0), np.empty(CHARTS)
     for family in _FAMILIES:
@@ -68,11 +67,11 @@ def calibrate(
 
 
 def _measure(
-    values: Singles, signals: Integers, edges: Integers, live: Flags, held_out: list[Fits]
+    values: Singles, edges: Integers, live: Flags, held_out: list[Fits], part: slice
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Deviations, scales and limits before the margin; and for each block, how near it came to limits
     that were set without its fold."""
-    start = int(edges[0])
+    start, signals = int(edges[0]), np.arange(part.start, part.stop)
     folds = zip(held_out, edges.tolist(), edges[1:].tolist(), strict=False)
     by_fold = [fits.residuals(values, values, signals, first, last) for fits, first, last in folds]
     residual, doubt = (np.concatenate(parts, axis=2) for parts in zip(*by_fold, strict=True))
@@ -203,7 +202,3 @@ def _run_limits(values: Singles, zero: Floats, edges: Integers, live: Flags) -> 
         longest[part] = np.minimum(by_fold[:, :, -1], 8 * by_fold[:, :, -2])
     longest[:, 1] = longest[:, :2].max(axis=1)
     return rests, np.where(longest > live.sum() / 5, 1e18, 3 * longest + _SHORTEST_RUNS)
-
-
-def new_runs(signals: int) -> Floats:
-    return np.tile([np.nan, 0.0, 0.0], (signals, 1))

@@ -76,3 +76,7 @@ def draw_charts(
     if not raw:
         to_deviations(charts)
     return charts, movement
+
+
+def new_runs(signals: int) -> Floats:
+    return np.tile([np.nan, 0.0, 0.0], (signals, 1))

@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tagsift.kernels.charts import next_change, plant_score
+from tagsift.kernels.alarms import next_change
+from tagsift.kernels.charts import ON_DELAY, plant_score
 from tagsift.monitoring.evidence import MEMORY, Block, Evidence
 from tagsift.monitoring.history import (
     Flags,
@@ -23,7 +24,7 @@ from tagsift.monitoring.normal import Normal
 from tagsift.monitoring.regimes import OFF, Course, follow
 
 # Not a power of two, which would put the same row of every chart on one cache set.
-_ROWS_AT_ONCE = 1000
+ROWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,14 @@ class Engine:
             for rows, columns, block in self._blocks(readings, slots):
                 # A missing row is stamped as the next real one.
                 later = rows.start + columns.searchsorted(np.arange(block.shape[1]))
-                scores, contributions = self._advance_block(block, stamps[later], outcome.events)
-                taken = columns if len(columns) < len(scores) else slice(None)
-                outcome.scores[rows], outcome.contributions[:, rows] = scores[taken], contributions[:, taken]
+                # Without gaps the outcome is filled in place.
+                whole = len(columns) == len(later)
+                contributions = outcome.contributions[:, rows] if whole else np.empty(block.shape, np.float32)
+                outcome.scores[rows] = self._advance_block(
+                    block, stamps[later], contributions, outcome.events
+                )[columns]
+                if not whole:
+                    outcome.contributions[:, rows] = contributions[:, columns]
             self.last_slot = int(slots[-1])
         return outcome
 
@@ -66,20 +72,21 @@ class Engine:
         places = np.arange(len(slots))
         if slots[-1] - self.last_slot > len(slots):
             places = spread_out(np.append(self.last_slot, slots), self.normal.longest_gap)[1:] - 1
-        for span in chunks(int(places[-1]) + 1, _ROWS_AT_ONCE):
+        for span in chunks(int(places[-1]) + 1, ROWS_AT_ONCE):
             rows = slice(*places.searchsorted([span.start, span.stop]).tolist())
             columns = places[rows] - span.start
             yield rows, columns, at_places(readings[:, rows], columns, span.stop - span.start)
 
     def _advance_block(
-        self, readings: Floats, stamps: Integers, events: list[Event]
-    ) -> tuple[Floats, Singles]:
+        self, readings: Floats, stamps: Integers, contributions: Singles, events: list[Event]
+    ) -> Floats:
+        """The scores. Fills `contributions` and adds to `events`."""
         modes, self.course = follow(self.normal.regimes, self.course, readings, self.last_row)
         self.last_row, switches = readings[:, -1].copy(), []
         if (modes != self.mode).any():
             readings, judged = np.where(modes < 0, np.nan, readings), np.flatnonzero(modes >= 0)
             switches = judged[np.diff(modes[judged], prepend=self.mode) != 0].tolist()
-        live, scores, contributions = live_rows(readings), np.empty(len(modes)), []
+        live, scores = live_rows(readings), np.empty(len(modes))
         for number, (start, stop) in enumerate(pairwise([0, *switches, len(modes)])):
             if number:
                 self._switch(int(modes[start]))
@@ -87,11 +94,10 @@ class Engine:
                 rows = slice(start, stop)
                 block = self._judge(readings[:, rows], live[rows], modes[rows] == OFF, stamps[rows], events)
                 plant_score(block.evidence.reshape(-1, stop - start), scores[rows])
-                contributions.append(block.contribution)
-        joined = np.concatenate(contributions, axis=1) if switches else contributions[0]
+                contributions[:, rows] = block.contribution
         if not live.all():
-            scores[~live], joined[:, ~live] = np.nan, np.nan
-        return scores, joined
+            scores[~live], contributions[:, ~live] = np.nan, np.nan
+        return scores
 
     def _switch(self, mode: int) -> None:
         """Charts start afresh in another mode. Broken and missing sensors stay so."""
@@ -115,6 +121,7 @@ class Engine:
                 live,
                 tracker.active,
                 tracker.streak,
+                ON_DELAY,
                 tracker.off_delay,
                 CLEAR,
             )

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagsift.kernels.charts import CHARTS, STATE, count_runs, strongest
-from tagsift.monitoring.calibration import new_runs
-from tagsift.monitoring.charts import caps_for, draw_charts
+from tagsift.monitoring.charts import caps_for, draw_charts, new_runs
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
 from tagsift.monitoring.profile import Profile
 from tagsift.workers.threads import map_threads
@@ -34,6 +33,10 @@ class Block:
     contribution: Singles
     runs: Singles
 
+    @classmethod
+    def of(cls, signals: int, rows: int) -> "Block":
+        return cls(*(np.empty((signals, *kinds, rows), np.float32) for kinds in ([2], [], [], [3])))
+
 
 class Evidence:
     """Charts are a pure function of the readings and of which signals are distrusted.
@@ -51,40 +54,42 @@ class Evidence:
         self.distrusted: Flags = np.zeros(signals, bool)
         self.state, self.runs = np.zeros((signals, STATE)), new_runs(signals)
         self.start = self.stop = self.depth
+        self.block = Block.of(signals, 0)
         self._caps = caps_for(profile.limits.limit)
         self._stale: set[int] = set()
 
     def push(self, readings: Floats, live: Flags) -> Block:
-        """Take signals × rows and chart them."""
+        """Take signals × rows and chart them. The next call overwrites the block."""
         signals, rows = readings.shape
         self._make_room(rows)
         self.start, self.stop = self.stop, self.stop + rows
-        new = slice(self.start, self.stop)
-        self.trusted[:, new] = self.values[:, new] = self.profile.scaling.standardise(readings)
-        self.trusted[self.distrusted, new] = np.nan
-        self.block = Block(
-            evidence=np.empty((signals, 2, rows), np.float32),
-            excess=np.empty((signals, rows), np.float32),
-            contribution=np.empty((signals, rows), np.float32),
-            runs=np.empty((signals, 3, rows), np.float32),
-        )
+        if self.block.excess.shape[1] != rows:
+            self.block = Block.of(signals, rows)
+
+        def take(part: slice) -> None:
+            new, rests = slice(self.start, self.stop), self.profile.limits.rests[part]
+            self.profile.scaling.standardise_into(readings, self.values, self.start, part)
+            self.trusted[part, new] = self.values[part, new]
+            self.trusted[part, new][self.distrusted[part]] = np.nan
+            count_runs(self.values[part], self.start, live, rests, self.runs[part], self.block.runs[part])
 
         def chart(part: slice) -> None:
-            rests = self.profile.limits.rests[part]
-            count_runs(self.values[part], self.start, live, rests, self.runs[part], self.block.runs[part])
             self._chart(np.arange(part.start, part.stop), self.start, self.start, self.state[part])
 
-        parts = chunks(signals, max(_CELLS_AT_ONCE // rows, 1))
-        map_threads(chart, parts, self.n_jobs if len(parts) > 3 else 1)
+        for work, cells in (take, 4 * _CELLS_AT_ONCE), (chart, _CELLS_AT_ONCE):
+            parts = chunks(signals, max(cells // rows, 1))
+            map_threads(work, parts, self.n_jobs if len(parts) > 3 else 1)
         return self.block
 
     def _make_room(self, rows: int) -> None:
         if self.stop + rows > self.values.shape[1]:
-            kept = slice(self.stop - self.depth, self.stop)
+            kept = [
+                buffer[:, self.stop - self.depth : self.stop].copy() for buffer in (self.values, self.trusted)
+            ]
             # Slack spares row-by-row callers a copy for each row; an odd width spares the cache.
-            buffers = np.empty((2, len(self.values), (self.depth + max(rows, 256)) | 1), np.float32)
-            buffers[:, :, : self.depth] = self.values[:, kept], self.trusted[:, kept]
-            self.values, self.trusted, self.stop = buffers[0], buffers[1], self.depth
+            if (width := (self.depth + max(rows, 256)) | 1) > self.values.shape[1]:
+                self.values, self.trusted = np.empty((2, len(self.values), width), np.float32)
+            (self.values[:, : self.depth], self.trusted[:, : self.depth]), self.stop = kept, self.depth
 
     def _chart(self, signals: Integers, start: int, shown: int, state: Floats) -> None:
         """Run the charts from column `start` to the end, and record them from column `shown` on."""
@@ -104,7 +109,7 @@ class Evidence:
         # Evidence is compressed so that, in an upset, the signals that moved come before those whose tight
         # relations merely broke.
         block.contribution[signals, rows] = np.fmax(
-            moved, 3 * np.log1p(np.maximum(evidence[:, 0], evidence[:, 1]) / 3)
+            moved, 3 * np.log(1 + np.maximum(evidence[:, 0], evidence[:, 1]) / 3)
         )
 
     def residuals(self, signals: Integers, start: int, stop: int) -> tuple[Singles, Singles]:

@@ -1,15 +1,17 @@
 """Algorithm 2: groups of signals that follow one curve, each with its own lag and sign."""
 
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from tagsift.kernels.alignment import direction_score
-from tagsift.monitoring.history import Flags, Floats, Integers, chunks
+from tagsift.monitoring.history import Floats, Integers, chunks
 from tagsift.monitoring.screening import Neighbours, screen
 from tagsift.monitoring.segments import Segments
-from tagsift.workers.threads import map_threads
+from tagsift.workers.tasks import map_tasks
 
 # Pairs tried for each cluster in one round; larger groups come together over several rounds.
 _TRIED = 5
@@ -17,6 +19,9 @@ _TRIED = 5
 _SCREENED = 0.4
 _CHANGE_SPANS = (1, 4, 16)
 _STANDARD_ERRORS = 4.5
+# The paper's ratio: the share of segments that must vote for a pair.
+_VOTING_SHARE = 2 / 3
+_PAIRS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -29,11 +34,6 @@ class GroupingRule:
 
     threshold: float = 0.8
     published: bool = False
-
-    @property
-    def share(self) -> float:
-        """The paper's ratio: the share of segments that must vote for a pair."""
-        return 1.0 if self.published else 2 / 3
 
 
 class Tie(NamedTuple):
@@ -54,43 +54,36 @@ class Ties:
 
     def between(self, pairs: list[tuple[int, int]]) -> list[Tie]:
         if new := sorted({(min(pair), max(pair)) for pair in pairs if pair not in self._known}):
-            first, second = np.array(new).T
-            found = self.segments.align(first, second, self.n_jobs)
-            related = self._related(first, second, found.lag, found.sign, found.by_segment)
-            columns = (column.tolist() for column in (related, found.lag, found.sign, found.correlation))
-            for (a, b), tie in zip(new, map(Tie, *columns), strict=True):
+            blocks = [np.array(new[part]) for part in chunks(len(new), _PAIRS_AT_ONCE)]
+            found = map_tasks(
+                partial(_judge, self.segments, self.rule), blocks, self.n_jobs, "Searching lags"
+            )
+            for (a, b), tie in zip(new, chain.from_iterable(found), strict=True):
                 self._known[a, b], self._known[b, a] = tie, tie._replace(lag=-tie.lag)
         return [self._known[pair] for pair in pairs]
 
-    def _related(self, first: Integers, second: Integers, lag: Integers, sign: Integers, r: Floats) -> Flags:
-        agrees = r > self.rule.threshold
-        if self.rule.published:
-            return np.asarray(agrees.all(axis=1) & (sign > 0))
-        voting = self.segments.informative[first] & self.segments.informative[second] & ~np.isnan(r)
-        votes = (agrees & voting).sum(axis=1)
-        related: Flags = (votes > 0) & (votes >= self.rule.share * voting.sum(axis=1))
-        pairs = np.column_stack([first, second, lag, sign])[related]
-        related[related] = np.concatenate(
-            [
-                [],
-                *map_threads(
-                    lambda part: self._change_together(pairs[part]), chunks(len(pairs), 256), self.n_jobs
-                ),
-            ]
-        )
-        return related
 
-    def _change_together(self, pairs: Integers) -> list[bool]:
-        """Unrelated trends correlate in level, but their changes do not, over any span of rows."""
-        values, informative = self.segments.values, self.segments.informative
-        return [
-            any(
-                sign * direction_score(values[a], values[b], informative[a] & informative[b], lag, span)
-                > _STANDARD_ERRORS
-                for span in _CHANGE_SPANS
-            )
-            for a, b, lag, sign in pairs.tolist()
-        ]
+def _judge(segments: Segments, rule: GroupingRule, pairs: Integers) -> list[Tie]:
+    first, second = pairs.T
+    found = segments.align(first, second)
+    agrees = found.by_segment > rule.threshold
+    if rule.published:
+        related = agrees.all(axis=1) & (found.sign > 0)
+    else:
+        voting = segments.informative[first] & segments.informative[second] & ~np.isnan(found.by_segment)
+        votes = (agrees & voting).sum(axis=1)
+        related = (votes > 0) & (votes >= _VOTING_SHARE * voting.sum(axis=1))
+        likely = np.column_stack([pairs, found.lag, found.sign])[related].tolist()
+        related[related] = [_change_together(segments, *pair) for pair in likely]
+    return list(
+        map(Tie, *(column.tolist() for column in (related, found.lag, found.sign, found.correlation)))
+    )
+
+
+def _change_together(segments: Segments, a: int, b: int, lag: int, sign: int) -> bool:
+    """Unrelated trends correlate in level, but their changes do not, over any span of rows."""
+    x, y, usable = segments.values[a], segments.values[b], segments.informative[a] & segments.informative[b]
+    return any(sign * direction_score(x, y, usable, lag, span) > _STANDARD_ERRORS for span in _CHANGE_SPANS)
 
 
 def find_groups(ties: Ties, neighbours: Neighbours) -> list[list[int]]:
@@ -130,4 +123,4 @@ def _merge(ties: Ties, neighbours: Neighbours) -> tuple[list[list[int]], Floats]
         if not joined or len(crowded) < 2:
             return list(clusters.values()), centrality
         speakers = np.sort([max(cluster, key=lambda signal: centrality[signal]) for cluster in crowded])
-        neighbours = screen(ties.segments, _TRIED, speakers)
+        neighbours = screen(ties.segments, _TRIED, ties.n_jobs, speakers)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.kernels.charts import FARTHEST, standardise_into
+
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Reals = NDArray[np.floating]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-# Readings are clipped to this many normal deviations, so that products of four cannot overflow.
-FARTHEST = 1e30
 _SAMPLED_ROWS = 8192
 _SIGNALS_AT_ONCE = 256
 
@@ -42,7 +42,8 @@ def on_grid(readings: Floats, slots: Integers, longest_gap: int) -> Floats:
 
 def live_rows(readings: Reals) -> Flags:
     """Which rows of signals × rows have any reading."""
-    return np.asarray(~np.isnan(np.fmax.reduce(readings, axis=0)))
+    live: Flags = ~np.isnan(readings[0])  # In most rows the first signal settles it.
+    return live if live.all() else np.asarray(~np.isnan(np.fmax.reduce(readings, axis=0)))
 
 
 def quantiles(values: Reals, shares: list[float]) -> Floats:
@@ -107,6 +108,13 @@ class Scaling:
             scores = np.subtract(values, self.centre[:, None], order="C")
             scores /= self.scale[:, None]
         return np.clip(scores, -FARTHEST, FARTHEST, out=scores)
+
+    def standardise_into(
+        self, readings: Floats, values: Singles, start: int, signals: slice = slice(None)
+    ) -> None:
+        """As `standardise`, into `values` from column `start` on."""
+        source = np.require(readings[signals], np.float64, ["C", "W"])
+        standardise_into(source, self.centre[signals], self.scale[signals], values[signals], start)
 
     def tame(self, values: Floats) -> Floats:
         """As `standardise`, with wild readings missing: one spike would otherwise decide a fit."""

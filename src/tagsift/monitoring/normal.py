@@ -69,10 +69,10 @@ def learn_normal(
         part = history if len(rows) == live.sum() else on_grid(history[:, rows], rows, max_lag + 2)
         scaling = Scaling.of(part)
         segments = Segments.of(part, scaling, max_lag)
-        ties, neighbours = Ties(segments, rule, n_jobs), screen(segments, candidate_count(len(part)))
+        ties, neighbours = Ties(segments, rule, n_jobs), screen(segments, candidate_count(len(part)), n_jobs)
         if not mode:
             relations = learn_relations(ties, neighbours, scaling)
-        profile, found = learn_profile(part, scaling, ties, neighbours, budget, n_jobs)
+        profile, found = learn_profile(part, scaling, ties, neighbours, budget)
         profiles.append(profile)
         places = np.flatnonzero(live_rows(part))
         upsets += [rows[slice(*np.searchsorted(places, [upset.start, upset.stop]))] for upset in found]

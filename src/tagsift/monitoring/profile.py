@@ -8,9 +8,10 @@ from scipy.ndimage import maximum_filter1d
 from tagsift.kernels.charts import LONG
 from tagsift.monitoring.calibration import calibrate
 from tagsift.monitoring.charts import Limits
+from tagsift.monitoring.fitting import FOLDS, learn_fits
 from tagsift.monitoring.grouping import Ties
-from tagsift.monitoring.history import Floats, Scaling, Singles, chunks, live_rows
-from tagsift.monitoring.peers import FOLDS, Fits, learn_fits
+from tagsift.monitoring.history import Floats, Scaling, Singles, live_rows
+from tagsift.monitoring.peers import Fits
 from tagsift.monitoring.screening import Neighbours
 
 FEWEST_ROWS = 100
@@ -36,21 +37,19 @@ def learn_profile(
     ties: Ties,
     neighbours: Neighbours,
     budget: float,
-    n_jobs: int | None = None,
 ) -> tuple[Profile, list[slice]]:
     """The profile, and the rows left out as abnormal. `budget` is the normal rows for each false incident."""
     padding = 2 * ties.segments.max_lag + 8
     values: Singles = np.full((len(history), padding + history.shape[1]), np.nan, np.float32)
-    for part in chunks(history.shape[1], max(2**20 // len(history), 256)):
-        values[:, padding + part.start : padding + part.stop] = scaling.standardise(history[:, part])
+    scaling.standardise_into(history, values, padding)
     wild = (values < scaling.low[:, None]) | (values > scaling.high[:, None])
     zero = scaling.standardise(np.zeros((len(history), 1)))[:, 0]
 
     def learn() -> tuple[Profile, Floats]:
         live = np.flatnonzero(live_rows(values))
         edges = np.array([padding, *live[np.arange(1, FOLDS) * len(live) // FOLDS], values.shape[1]])
-        fits, held_out = learn_fits(np.where(wild, np.nan, values), edges, ties, neighbours, n_jobs)
-        limits, shares = calibrate(values, zero, edges, held_out, budget, n_jobs)
+        fits, held_out = learn_fits(np.where(wild, np.nan, values), edges, ties, neighbours)
+        limits, shares = calibrate(values, zero, edges, held_out, budget, ties.n_jobs)
         return Profile(scaling, fits, limits), shares
 
     profile, shares = learn()

@@ -70,6 +70,12 @@ class Regimes:
             )
         return borders
 
+    @property
+    def markers(self) -> set[int]:
+        """The signals that `states` reads."""
+        found = {signal for _, markers, _ in self._borders for signal in markers.tolist()}
+        return found | {self.running.signal} if self.running else found
+
     def states(self, readings: Floats) -> Integers:
         """What each row of signals × rows says by itself."""
         inside, unknown = (

@@ -1,7 +1,7 @@
 """What the paper learns offline: groups, and the pairs within them that are watched."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +10,7 @@ from tagsift.monitoring import windows
 from tagsift.monitoring.grouping import Ties, find_groups
 from tagsift.monitoring.history import Floats, Integers, Scaling, chunks
 from tagsift.monitoring.screening import Neighbours
-from tagsift.workers.threads import map_threads
+from tagsift.workers.tasks import map_tasks
 
 
 @dataclass(frozen=True)
@@ -88,12 +88,8 @@ def learn_relations(
     first, second, link_lag, link_sign = (
         np.array([row[:4] for row in found], np.int64).reshape(-1, 4).T.copy()
     )
-    spreads = map_threads(
-        lambda part: [windows.lag_spread(segments, *row[:4]) for row in found[part]],
-        chunks(len(found), 64),
-        ties.n_jobs,
-        "Warping pairs",
-    )
+    blocks = [[row[:4] for row in found[part]] for part in chunks(len(found), 64)]
+    spreads = map_tasks(partial(windows.lag_spreads, segments), blocks, ties.n_jobs, "Warping pairs")
     mean, deviation = np.array([row for part in spreads for row in part]).reshape(-1, 2).T.copy()
     radius, correlation = (
         windows.search_radius(link_lag, mean, deviation),

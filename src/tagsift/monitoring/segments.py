@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagsift.kernels.alignment import correlate_segments
-from tagsift.monitoring.history import Flags, Floats, Integers, Scaling, chunks, live_rows, moments, quantiles
-from tagsift.workers.threads import map_threads
+from tagsift.monitoring.history import Flags, Floats, Integers, Scaling, live_rows, moments, quantiles
 
 LONGEST_DEFAULT_LAG = 60
 LONGEST_LAG = 2000
 # A segment is flat if it moves less than this share of what the signal's lively segments do.
 _FLAT = 0.2
 _CELLS = 20_000_000
-_PAIRS_AT_ONCE = 64
 
 
 def default_max_lag(rows: int) -> int:
@@ -60,21 +58,15 @@ class Segments:
         correlate_segments(self.values, first, second, lowest, _fewest(self.values.shape[2]), out)
         return out
 
-    def align(self, first: Integers, second: Integers, n_jobs: int | None = None) -> "Alignment":
+    def align(self, first: Integers, second: Integers) -> "Alignment":
         """Search every lag of each pair in each segment: the exact optimum of the paper's SGEM step."""
-
-        def search(part: slice) -> tuple[Integers, Integers, Floats, Floats]:
-            a, b = first[part], second[part]
-            every = self.correlations(a, b, np.full(len(a), -self.max_lag), 2 * self.max_lag + 1)
-            voting = self.informative[a] & self.informative[b]
-            pooled = moments(np.where(voting[:, :, None], every, np.nan).transpose(0, 2, 1))[0]
-            peak, pairs = _nearest_peak(abs(pooled)), np.arange(len(a))
-            sign = np.where(pooled[pairs, peak] < 0, -1, 1)
-            best = np.fmax.reduce(every * sign[:, None, None], axis=2)
-            return peak - self.max_lag, sign, abs(pooled[pairs, peak]), best
-
-        parts = map_threads(search, chunks(len(first), _PAIRS_AT_ONCE) or [slice(0)], n_jobs)
-        return Alignment(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        every = self.correlations(first, second, np.full(len(first), -self.max_lag), 2 * self.max_lag + 1)
+        voting = self.informative[first] & self.informative[second]
+        pooled = moments(np.where(voting[:, :, None], every, np.nan).transpose(0, 2, 1))[0]
+        peak, pairs = _nearest_peak(abs(pooled)), np.arange(len(first))
+        sign = np.where(pooled[pairs, peak] < 0, -1, 1)
+        best = np.fmax.reduce(every * sign[:, None, None], axis=2)
+        return Alignment(peak - self.max_lag, sign, abs(pooled[pairs, peak]), best)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,8 @@ class Stream(ABC):
     def __init__(self, relations: Relations, n_jobs: int | None = None) -> None:
         self.relations, self.n_jobs, self.position = relations, n_jobs, 0
         self._radius = int(relations.links.radius.max(initial=0))
-        self._reach = 2 * int(relations.overlap.max()) + 2 * self._radius
-        self._recent = np.full((len(relations.base), self._reach), np.nan)
+        self.reach = 2 * int(relations.overlap.max()) + 2 * self._radius
+        self._recent = np.full((len(relations.base), self.reach), np.nan)
 
     def update(self, rows: Floats) -> Flags:
         """Take the next rows × signals and return which are selected, in the same shape."""
@@ -37,11 +37,19 @@ class Stream(ABC):
             )
         selected = np.empty(rows.shape, bool)
         for part in chunks(len(rows), 1000 * max(_CELLS_AT_ONCE // 1000 // rows.shape[1], 1)):
-            scores = self.relations.scaling.standardise(rows[part].T)
-            self._recent = np.concatenate([self._recent[:, -self._reach :], scores], axis=1)
-            selected[part] = self._select(scores.shape[1])
-            self.position += scores.shape[1]
+            self._remember(rows[part])
+            selected[part] = self._select(part.stop - part.start)
+            self.position += part.stop - part.start
         return selected
+
+    def skip(self, rows: Floats) -> None:
+        """Take the next rows × signals without selecting."""
+        self._remember(rows)
+        self.position += len(rows)
+
+    def _remember(self, rows: Floats) -> None:
+        scores = self.relations.scaling.standardise(rows.T)
+        self._recent = np.concatenate([self._recent[:, -self.reach :], scores], axis=1)
 
     @abstractmethod
     def _select(self, rows: int) -> Flags: ...
@@ -75,7 +83,7 @@ class Stream(ABC):
 
         overlap = int(self.relations.overlap[group[0]])
         back = np.arange(0, overlap, -(-overlap // _GRAPH_ROWS))
-        columns = np.maximum(self._reach + row - back[:, None] - (lags.max() - lags), 0)
+        columns = np.maximum(self.reach + row - back[:, None] - (lags.max() - lags), 0)
         return multicluster_scores(np.nan_to_num(self._recent[group, columns]), min(most, len(group)))
 
 
@@ -117,7 +125,7 @@ class PublishedStream(Stream):
 
     def _lags(self, number: int, group: Integers, row: int) -> Integers:
         relations, base, size = self.relations, self._bases[number], len(group)
-        window = self._recent[group, row : self._reach + row + 1]
+        window = self._recent[group, row : self.reach + row + 1]
         first, sign = np.full(size, np.argmax(group == base)), relations.sign[group] * relations.sign[base]
         radius, overlap = np.full(size, self._radii[number]), relations.overlap[group]
         r, lag = np.empty((size, 1)), np.empty((size, 1), np.int64)

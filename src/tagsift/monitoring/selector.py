@@ -69,7 +69,9 @@ class CorrelationChangeSelector(OneToOneFeatureMixin, TransformerMixin, BaseEsti
         segments = Segments.of(history, scaling, max_lag)
         rule = GroupingRule(self.threshold, published=self.method == "paper")
         ties, all_pairs = Ties(segments, rule, self.n_jobs), self.method == "pairs"
-        self.relations_ = relations = learn_relations(ties, screen(segments, 8), scaling, all_pairs)
+        self.relations_ = relations = learn_relations(
+            ties, screen(segments, 8, self.n_jobs), scaling, all_pairs
+        )
         names = getattr(self, "feature_names_in_", range(len(history)))
         self.groups_ = [{names[i]: int(relations.lag[i]) for i in group} for group in relations.groups]
         self._seed = check_random_state(self.random_state).randint(2**31)

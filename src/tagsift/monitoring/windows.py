@@ -1,5 +1,7 @@
 """Algorithm 3: how much a pair's lag wanders, and from that its search radius and window."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tagsift.kernels.warping import warp_lags
@@ -28,10 +30,13 @@ def lag_sequence(segments: Segments, first: int, second: int, lag: int, sign: in
     return lags[:found] + lag
 
 
-def lag_spread(segments: Segments, first: int, second: int, lag: int, sign: int) -> tuple[float, float]:
-    """The paper's μ and σ."""
-    lags = lag_sequence(segments, first, second, lag, sign)
-    return (float(lags.mean()), float(lags.std())) if len(lags) else (float(lag), 0.0)
+def lag_spreads(segments: Segments, links: Sequence[tuple[int, int, int, int]]) -> list[tuple[float, float]]:
+    """The paper's μ and σ for each first and second signal, lag and sign."""
+    spreads = []
+    for first, second, lag, sign in links:
+        lags = lag_sequence(segments, first, second, lag, sign)
+        spreads.append((float(lags.mean()), float(lags.std())) if len(lags) else (float(lag), 0.0))
+    return spreads
 
 
 def search_radius(lag: Integers, mean: Floats, deviation: Floats) -> Integers:

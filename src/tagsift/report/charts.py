@@ -14,7 +14,6 @@ from tagsift.report.axes import Axis
 Floats = NDArray[np.float64]
 
 SIDE = 1000
-COLUMNS = 120  # Of a heat map.
 
 
 class Mark(NamedTuple):
@@ -106,17 +105,7 @@ class HeatMap(NamedTuple):
 
 
 def heat_strip(columns: Floats, levels: list[float]) -> list[str]:
-    return [_blocks(columns >= level, SIDE / COLUMNS, 1) for level in levels]
-
-
-def column_starts(x: Axis, stamps: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The first row of each heat map column that has rows, and for every column which of those it shows."""
-    column = np.minimum((x.share(stamps) * COLUMNS).astype(int), COLUMNS - 1)
-    starts = np.flatnonzero(np.diff(column, prepend=-1))
-    shown = np.searchsorted(column[starts], np.arange(COLUMNS), "right") - 1
-    # With fewer rows than columns a row spans several, but a gap in the data stays empty.
-    reach = COLUMNS / len(stamps)
-    return starts, np.where(np.arange(COLUMNS) - column[starts][shown] <= reach, shown, -1)
+    return [_blocks(columns >= level, SIDE / len(columns), 1) for level in levels]
 
 
 def _blocks(flags: NDArray[np.bool_], width: float, height: int) -> str:

@@ -1,17 +1,24 @@
 """What the report on a scan shows."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagsift.analysis.episodes import trace
-from tagsift.analysis.incidents import Incident, to_json
-from tagsift.analysis.scan import Replay
+from tagsift.analysis.episodes import Episode, episodes
+from tagsift.analysis.incidents import to_json
+from tagsift.analysis.model import Model
+from tagsift.analysis.replay import Replay, headings
+from tagsift.analysis.sweep import PERIODS
 from tagsift.report import axes
-from tagsift.report.charts import Chart, HeatMap, column_starts, heat_strip
+from tagsift.report.charts import Chart, HeatMap, heat_strip
+from tagsift.report.tables import write_csv, write_tenths
 
 Floats = NDArray[np.float64]
 
@@ -32,6 +39,7 @@ def facts(replay: Replay) -> dict[str, Any]:
         for edge in ("start", "alarm", "end")
     )
     longest = np.argsort(starts - ends, kind="stable")
+    drawn = np.sort(longest[:_DRAWN])
     return {
         "first": time[0],
         "last": time[-1],
@@ -39,16 +47,31 @@ def facts(replay: Replay) -> dict[str, Any]:
         "score": _score(replay, x, stamps, alarms, ends),
         "listed": [incidents[place] for place in np.sort(longest[:_LISTED])],
         "drawn": {
-            incidents[place].id: _incident(incidents[place], replay, starts[place], ends[place])
-            for place in np.sort(longest[:_DRAWN])
+            incidents[place].id: _incident(episode, replay.model, starts[place], ends[place])
+            for place, episode in zip(
+                drawn, episodes(replay, [incidents[place] for place in drawn]), strict=True
+            )
         },
-        "contributions": _contributions(replay, x, stamps),
-        "selection": replay.selection is not None and _selection(replay.selection, x, stamps),
+        "contributions": _contributions(replay, x),
+        "selection": replay.selected.size and _selection(replay, x),
         "settings": replay.settings,
     }
 
 
-def tables(replay: Replay) -> dict[str, pl.DataFrame]:
+def tables(replay: Replay) -> dict[str, Callable[[Path], None]]:
+    """The first runs the scan if that is still to do, and the others need it done."""
+    sweep = replay.sweep
+    found: dict[str, Callable[[Path], None]] = {
+        "contributions": partial(write_tenths, sweep.time, headings(replay.model.names), sweep.blocks()),
+        "scores": lambda path: write_csv(replay.scores.with_columns(pl.col("score").round(3)), path),
+        "incidents": lambda path: write_csv(_incident_table(replay), path),
+    }
+    if replay.selected.size:
+        found["selection"] = lambda path: write_csv(_selection_table(replay), path)
+    return found
+
+
+def _incident_table(replay: Replay) -> pl.DataFrame:
     incidents = [
         (
             each.id,
@@ -59,16 +82,13 @@ def tables(replay: Replay) -> dict[str, pl.DataFrame]:
         )
         for each in replay.incidents
     ]
-    headings = ["id", "start", "alarm", "end", "kind", "signals", "observed", "expected", "unit"]
-    found = {
-        "incidents": pl.DataFrame(incidents, schema=headings, orient="row", infer_schema_length=None),
-        "scores": replay.scores.with_columns(pl.col("score").round(3)),
-        "contributions": replay.contributions.with_columns(pl.selectors.float().round(1)),
-    }
-    if replay.selection is not None:
-        changes = [(change["time"], "; ".join(change["signals"])) for change in replay.to_dict()["selection"]]
-        found["selection"] = pl.DataFrame(changes, schema=["time", "signals"], orient="row")
-    return found
+    columns = ["id", "start", "alarm", "end", "kind", "signals", "observed", "expected", "unit"]
+    return pl.DataFrame(incidents, schema=columns, orient="row", infer_schema_length=None)
+
+
+def _selection_table(replay: Replay) -> pl.DataFrame:
+    changes = [(time, "; ".join(names)) for time, names in replay.selection_changes()]
+    return pl.DataFrame(changes, schema=["time", "signals"], orient="row")
 
 
 def _score(replay: Replay, x: axes.Axis, stamps: Floats, alarms: Floats, ends: Floats) -> Chart:
@@ -83,9 +103,7 @@ def _score(replay: Replay, x: axes.Axis, stamps: Floats, alarms: Floats, ends: F
     )
 
 
-def _incident(incident: Incident, replay: Replay, start: float, end: float) -> list[Chart]:
-    model = replay.model
-    episode = trace(incident, replay.table, model, replay.scores["time"])
+def _incident(episode: Episode, model: Model, start: float, end: float) -> list[Chart]:
     x, stamps = axes.times(episode.time), axes.stamps(episode.time)
     y = axes.numbers(
         axes.with_unit("Reading", model.units.get(episode.signal)), episode.observed, episode.expected
@@ -120,38 +138,33 @@ def _incident(incident: Incident, replay: Replay, start: float, end: float) -> l
     return charts
 
 
-def _contributions(replay: Replay, x: axes.Axis, stamps: Floats) -> HeatMap:
+def _contributions(replay: Replay, x: axes.Axis) -> HeatMap:
     """The signals that incidents blame first, then those with the highest peaks."""
-    signals = replay.contributions[:, 1:]
-    peaks = signals.max().fill_null(0).row(0, named=True)
-    blamed = {incident.signals[0] for incident in replay.incidents}
-    names = sorted(peaks, key=lambda name: (name not in blamed, -peaks[name]))[:_STRIPS]
-    starts, shown = column_starts(x, stamps)
-    rows = [
-        (
-            name,
-            heat_strip(np.append(np.fmax.reduceat(signals[name].to_numpy(), starts), 0)[shown], _DEVIATIONS),
-        )
-        for name in names
-    ]
-    title = f"The highest in each stretch, for {len(names)} of {signals.width:,} signals"
+    names, peaks = replay.model.names, replay.sweep.peaks
+    blamed = np.isin(names, [incident.signals[0] for incident in replay.incidents])
+    chosen, shown = np.lexsort((-peaks.max(axis=1), ~blamed))[:_STRIPS], _shown_periods(replay)
+    rows = [(names[signal], heat_strip(np.append(peaks[signal], 0)[shown], _DEVIATIONS)) for signal in chosen]
+    title = f"The highest in each stretch, for {len(rows)} of {len(names):,} signals"
     return HeatMap(title, x, [f"{level:g}+ deviations" for level in _DEVIATIONS], rows)
 
 
-def _selection(selection: pl.DataFrame, x: axes.Axis, stamps: Floats) -> HeatMap:
-    signals = selection[:, 1:]
-    counts = signals.sum().row(0, named=True)
-    names = sorted(filter(counts.get, counts), key=lambda name: -counts[name])[:_STRIPS]
-    starts, shown = column_starts(x, stamps)
-    sizes = np.diff(starts, append=len(stamps))
+def _selection(replay: Replay, x: axes.Axis) -> HeatMap:
+    edges = np.searchsorted(replay.sweep.periods, np.arange(PERIODS + 1))
+    counts = np.column_stack([replay.selection_counts(slice(*rows)) for rows in pairwise(edges)])
+    totals, shares, shown = counts.sum(axis=1), counts / np.diff(edges).clip(1), _shown_periods(replay)
     rows = [
-        (
-            name,
-            heat_strip(
-                np.append(np.add.reduceat(signals[name].to_numpy() * 1.0, starts) / sizes, 0)[shown], _SHARES
-            ),
-        )
-        for name in names
+        (replay.model.names[signal], heat_strip(np.append(shares[signal], 0)[shown], _SHARES))
+        for signal in np.argsort(-totals, kind="stable")[: min(_STRIPS, np.count_nonzero(totals))]
     ]
-    title = f"The {len(names)} signals selected most"
+    title = f"The {len(rows)} signals selected most"
     return HeatMap(title, x, [f"{share:.0%}+ of the rows" for share in _SHARES], rows)
+
+
+def _shown_periods(replay: Replay) -> NDArray[np.int64]:
+    """The period that each column of a map shows, or -1.
+
+    With fewer rows than columns a row spans several, but a gap in the data stays empty.
+    """
+    periods, columns = replay.sweep.periods, np.arange(PERIODS)
+    last = periods[np.searchsorted(periods, columns, "right") - 1].astype(np.int64)
+    return np.where(columns - last <= PERIODS / len(periods), last, -1)

@@ -6,8 +6,6 @@ from datetime import timedelta
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from threadpoolctl import threadpool_limits
-
 from tagsift.analysis.critical.paper import as_published
 from tagsift.analysis.critical.question import Question
 from tagsift.analysis.critical.result import Criticality
@@ -29,8 +27,11 @@ from tagsift.readers.components import read_components
 from tagsift.readers.log import read_log
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.table import Source, read_table
+from tagsift.workers.tasks import one_blas_thread, takes_client
 
 if TYPE_CHECKING:
+    from distributed import Client
+
     from tagsift.analysis.model import Model
 
 Method = Literal["robust", "paper"]
@@ -38,6 +39,7 @@ Method = Literal["robust", "paper"]
 _MOST_OTHER_CATEGORIES = 50
 
 
+@takes_client
 def find_critical(
     data: Source,
     *,
@@ -60,6 +62,7 @@ def find_critical(
     eta: float = 0.5,
     seed: int = 0,
     n_jobs: int | None = None,
+    client: "Client | None" = None,
     read: ReadOptions | None = None,
 ) -> Criticality:
     """Find the components whose signals go with failures.
@@ -86,6 +89,7 @@ def find_critical(
         eta: The weight of the F-measure in the utility U.
         seed: The same seed gives the same result, on any number of threads.
         n_jobs: Threads; all cores by default.
+        client: A Dask client, whose workers then share the work.
         read: Overrides for how the files are read.
 
     Raises:
@@ -111,10 +115,13 @@ def find_critical(
     model_name = named(model)
     if model is not None:
         from tagsift.analysis.model import as_model
+        from tagsift.analysis.readings import on_model_grid, with_model_names
 
         model = as_model(model)
-        read = replace(read or ReadOptions(), period=(read and read.period) or model.period)
+        read = on_model_grid(read, model)
     table = read_table(data, read, keep=[] if label is None else [label])
+    if model is not None:
+        table = with_model_names(table, model)
     tally = Tally(list(table.notes))
     other_stops: list[Stops] = []
     outcome: Label | Stops
@@ -124,15 +131,14 @@ def find_critical(
         outcome = _labelled(table, label, failed, tally)
     else:
         outcome, other_stops = _logged(log, table, categories, stale, tally)
-    candidates = usable(table, _names(categorical), _names(ignore), tally)
+    candidates = usable(table, _names(categorical), _names(ignore), tally, n_jobs)
     if model is not None:
         from tagsift.analysis.critical.peers import with_departures
 
         candidates = with_departures(candidates, model, tally)
     owners = complete(_given_map(components, component_pattern, table, read), table, tally)
     question = Question(candidates, owners, outcome, other_stops, look, settle, eta, seed, n_jobs, tally)
-    # Our own threads use the cores. A threaded matrix product could also round differently.
-    with threadpool_limits(1):
+    with one_blas_thread():
         result = as_published(question, rule) if method == "paper" else against_chance(question, alpha, rows)
     settings: dict[str, Any] = {
         "data": table.source,

@@ -10,6 +10,7 @@ from tagsift.analysis.critical.portraits import portray
 from tagsift.analysis.critical.question import Question
 from tagsift.analysis.critical.result import Component, Criticality
 from tagsift.criticality.metrics import by_guessing
+from tagsift.criticality.proposals import NORMAL_ANCHORS
 from tagsift.criticality.robust import Finding, Inquiry
 from tagsift.criticality.study import Rows, Study, Timing, from_label, from_log
 from tagsift.errors import counted
@@ -25,7 +26,9 @@ def against_chance(question: Question, alpha: float, rows: Rows) -> Criticality:
     else:
         study = from_label(question.candidates, outcome, rows, *margins, tally)
     inquiries = {
-        timing: Inquiry.open(cases, question.components.owners, alpha / len(study.phases), question.seed)
+        timing: Inquiry.open(
+            cases, question.components.owners, alpha / len(study.phases), question.seed, question.n_jobs
+        )
         for timing, cases in study.phases.items()
     }
     findings: dict[Timing, Finding] = {}
@@ -43,6 +46,11 @@ def against_chance(question: Question, alpha: float, rows: Rows) -> Criticality:
     if cases.order == "lasting":
         tally.notes.append(
             "With so few failures, the score is for later parts of the same ones, not for new ones."
+        )
+    if (normal := int((~cases.failed).sum())) > NORMAL_ANCHORS:
+        tally.notes.append(
+            f"The Relief ranking is anchored on all {cases.failed.sum():,} failed cases and on a sample of "
+            f"{NORMAL_ANCHORS:,} of the {normal:,} normal ones."
         )
     failures = len(np.unique(cases.event[cases.failed]))
     components = sorted(_components(question, study, timing, finding), key=_importance, reverse=True)
