@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 import sys
 import threading
@@ -23,20 +22,27 @@ def replacing(
     folder: Path, names: Iterable[str], stale: Iterable[str] = (), *, make_folder: bool = False
 ) -> Iterator[dict[str, Path]]:
     """Drafts to fill. At the end they take their names and the `stale` files go, or else nothing changes."""
+    with scratch(folder, make_folder=make_folder) as desk:
+        (desk / "new").mkdir()
+        drafts = {name: desk / "new" / name for name in names}
+        yield drafts
+        with _changing:
+            _publish(drafts, stale, desk)
+
+
+@contextmanager
+def scratch(folder: Path, *, make_folder: bool = False) -> Iterator[Path]:
+    """A hidden folder in `folder`. It goes with the block, or after a kill when the next one is made."""
     _remove_abandoned(folder)
-    desk = folder / f"{_PREFIX}{secrets.token_hex(8)}"
+    desk = folder / f"{_PREFIX}{os.urandom(8).hex()}"
     try:
         with _changing:
             _unfinished[desk] = [place for place in (folder, *folder.parents) if not place.exists()]
             desk.mkdir(parents=make_folder)
-        (desk / "new").mkdir()
         with (desk / _CLAIM).open("wb", buffering=0) as claim:
             if _lock(claim):
                 claim.write(b"tagsift is writing here, or was killed while it did.\n")
-            drafts = {name: desk / "new" / name for name in names}
-            yield drafts
-            with _changing:
-                _publish(drafts, stale, desk)
+            yield desk
     finally:
         _discard(desk)
 

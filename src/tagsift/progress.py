@@ -10,10 +10,16 @@ Listener = Callable[[str, int, int], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
+# The last of these is told that kernels are being compiled, on whichever thread that happens.
+announcers: list[Callable[[str], None]] = []
+
 
 @contextmanager
 def listening(listener: Listener | None) -> Iterator[None]:
-    """Call `listener(stage, done, total)` for work that this thread starts inside the block."""
+    """Call `listener(stage, done, total)` for work that this thread starts inside the block.
+
+    A stage begins with `done == 0` and ends with `done == total`, even if cut short. Stages may overlap.
+    """
     token = _listener.set(listener)
     try:
         yield
@@ -22,9 +28,13 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 
 def track(stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
-    """Yield the items and report each as done when the next is asked for."""
+    """Yield the items and report each as done when the next is asked for. `total` may be an estimate."""
     listener = _listener.get() or (lambda *_: None)
     listener(stage, 0, total)
-    for done, item in enumerate(items, 1):
-        yield item
-        listener(stage, done, total)
+    try:
+        for done, item in enumerate(items, 1):
+            yield item
+            if done < total:
+                listener(stage, done, total)
+    finally:
+        listener(stage, total, total)

@@ -4,9 +4,11 @@ import json
 import shlex
 from pathlib import Path
 
-from tagsift.cli import output, terminal
+from tagsift.cli import terminal
 from tagsift.errors import InputError
+from tagsift.report.folder import REPORT, RESULT, check_folder, files_of
 
+_MODEL = "station.tagsift"
 _JOBS = {
     "critical": "{history.csv} --failures {failures.csv} --components {components.csv} --horizon 1h",
     "learn": "{history.csv} --failures {failures.csv} --model {station.tagsift}",
@@ -21,17 +23,21 @@ def demo(*, out: Path = Path("tagsift-demo"), seed: int = 0) -> None:
         out: The folder for the generated files and the reports.
         seed: Another seed gives another plant.
     """
-    from tagsift.cli.main import app
+    from tagsift.analysis.model import FORMAT
+    from tagsift.cli.commands import dispatch
     from tagsift.demo.comparison import compare
     from tagsift.demo.files import write_plant
     from tagsift.demo.plant import generate
+    from tagsift.store.archive import check_replaceable
 
     if seed < 0:
         raise InputError(f"--seed is {seed}, but must be a whole number from 0.")
     for job in _JOBS:
-        output.check(out / job, job)
+        check_folder(out / job, job)
+    if out.is_dir():
+        check_replaceable(out / _MODEL, FORMAT)
     plant = generate(seed)
-    write_plant(plant, out, seed)
+    write_plant(plant, out, seed, [_MODEL, *(f"{job}/{name}" for job in _JOBS for name in files_of(job))])
     terminal.say(f"Generated a cooling-water station in {out}. None of its data is real.", "bold")
     terminal.say(
         "It has 60 days of history, a log of trips, a component map, and a last week with broken sensors."
@@ -41,14 +47,12 @@ def demo(*, out: Path = Path("tagsift-demo"), seed: int = 0) -> None:
         arguments = [job, *words, "--out", str(out / job)]
         terminal.say()
         terminal.out.print(terminal.text(f"$ tagsift {shlex.join(arguments)}", "bold cyan"), soft_wrap=True)
-        app(arguments, exit_on_error=False, print_error=False)
+        dispatch(arguments)
 
-    critical, scan = (json.loads((out / job / "result.json").read_text()) for job in ("critical", "scan"))
+    critical, scan = (json.loads((out / job / RESULT).read_text()) for job in ("critical", "scan"))
     lines = [
         (planted, found, "yes" if agree else "no") for planted, found, agree in compare(plant, critical, scan)
     ]
     terminal.print_table("Findings against what was planted", ["Planted", "Found", "Agree"], lines)
     terminal.say()
-    terminal.say(
-        f"Open the reports in a browser: {', '.join(str(out / job / 'report.html') for job in _JOBS)}"
-    )
+    terminal.say(f"Open the reports in a browser: {', '.join(str(out / job / REPORT) for job in _JOBS)}")

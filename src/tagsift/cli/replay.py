@@ -22,7 +22,8 @@ def replay(data: Data, /, *, speed: str | None = None, read: Reading = AS_FOUND)
     from tagsift.readers.table import read_table
 
     factor = None if speed is None else _factor(speed)
-    table = read_table(data, read)
+    with terminal.showing_progress():
+        table = read_table(data, read)
     terminal.print_notes(table.notes)
     seconds = schedule(table)[-1]
     factor = factor or _ROWS_PER_SECOND * seconds / len(table) or math.inf

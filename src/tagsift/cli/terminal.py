@@ -1,23 +1,29 @@
 """What all commands share on screen: safe text, tables, notes, progress and JSON."""
 
 import json
-import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
 from tagsift import progress
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """rich would exit with status 1, as if the command had failed."""
+        self.quiet = True
+        raise BrokenPipeError
+
+
 # Markup, emoji codes and highlighting are off so that a tag such as `[red]` prints as it is.
-out = Console(markup=False, emoji=False, highlight=False)
-err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+out = _Console(markup=False, emoji=False, highlight=False)
+err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _DIRECTION_OVERRIDES = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -62,38 +68,18 @@ def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
 
 
-@contextmanager
-def showing_progress() -> Iterator[None]:
-    """Show the stages of long work on standard error: as a bar on a terminal, else as one line each."""
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, TimeElapsedColumn(), console=err, transient=True, disable=not err.is_terminal)
-    task, announced = bar.add_task("Reading", total=None), set()
+def showing_progress() -> AbstractContextManager[None]:
+    """Show the stages of long work on standard error."""
+    from tagsift.cli import waiting
 
-    def show(stage: str, done: int, total: int) -> None:
-        bar.update(task, description=stage, completed=done, total=total)
-        if not err.is_terminal and stage not in announced and (bar.tasks[0].elapsed or 0) > 3:
-            announced.add(stage)
-            print(f"{stage}...", file=sys.stderr)
-
-    with bar, progress.listening(show):
-        yield
+    return waiting.showing(err)
 
 
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    """Say once that kernels are being compiled, which a first run spends most of its time on."""
-    from numba.core import event
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        said = False
-
-        def on_start(self, _: object) -> None:
-            if not self.said:
-                self.said = True
-                print_notes(["Compiling kernels for this processor. Later runs skip this step."])
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    with event.install_listener("numba:run_pass", Announcer()):
+    """Say that kernels are being compiled, which a first run spends most of its time on."""
+    progress.announcers.append(lambda sentence: print_notes([sentence]))
+    try:
         yield
+    finally:
+        progress.announcers.pop()

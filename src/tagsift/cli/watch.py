@@ -1,8 +1,6 @@
 """`tagsift watch`."""
 
-import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from json import dumps
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from tagsift.cli import terminal
+from tagsift.cli.interrupt import stopping_gracefully
 from tagsift.cli.options import AS_FOUND, Reading
 from tagsift.errors import counted
 from tagsift.live.health import Change
@@ -52,10 +51,9 @@ def watch(
     watcher = Watcher(source, load(model), tell, state, live, read)
     if watcher.last_time is not None:
         terminal.print_notes([watch_view.resumption(watcher)])
-    with terminal.announcing_compilation():
-        watcher.warm_up()
+    watcher.warm_up()
     view = watch_view.showing(watcher) if terminal.out.is_terminal and not json else nullcontext()
-    with _stopping_on_signals(watcher.stop), view:
+    with stopping_gracefully(watcher.stop), view:
         watcher.run()
     rows, skipped = counted(watcher.health.rows, "row"), watcher.health.summary()
     summary = f"Judged {rows}; {counted(len(watcher.incidents), 'incident')} open."
@@ -69,24 +67,3 @@ def _print_json(with_health: bool, news: "News") -> None:
         watch_view.print_news(news)
     if not isinstance(news, str) and (with_health or not isinstance(news, Change)):
         print(dumps(news.to_dict(), allow_nan=False), flush=True)
-
-
-@contextmanager
-def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """A second signal ends the program at once."""
-    earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-
-    def restore() -> None:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-    def on_signal(*_: object) -> None:
-        restore()
-        stop()
-
-    for number in earlier:
-        signal.signal(number, on_signal)
-    try:
-        yield
-    finally:
-        restore()

@@ -14,14 +14,16 @@ _NOTICE_TEXT = "`tagsift demo` generated the files in this folder. They come fro
 _NAMES = ("history.csv", "recent.csv", "failures.csv", "components.csv")
 
 
-def write_plant(plant: Plant, folder: Path, seed: int) -> None:
+def write_plant(plant: Plant, folder: Path, seed: int, results: list[str]) -> None:
+    """The files of `results` go if they are those of another plant."""
     if not (folder / NOTICE).exists() and (taken := [name for name in _NAMES if (folder / name).exists()]):
         raise InputError(
             f"{folder / taken[0]} exists and is not from the demo, so it is left alone. Choose another --out."
         )
     owners = [(name, each.component, each.zone, each.type) for name, each in SENSORS.items()]
     rng = np.random.default_rng(seed)
-    with replacing(folder, [NOTICE, *_NAMES]) as drafts:
+    stale: list[str] = []
+    with replacing(folder, [NOTICE, *_NAMES], stale) as drafts:
         drafts[NOTICE].write_text(_NOTICE_TEXT)
         drafts["history.csv"].write_text(_export(plant.history, rng), "utf-8")
         drafts["recent.csv"].write_text(_export(plant.recent, rng), "utf-8")
@@ -29,6 +31,9 @@ def write_plant(plant: Plant, folder: Path, seed: int) -> None:
         pl.DataFrame(owners, schema=["signal", "component", "zone", "type"], orient="row").write_csv(
             drafts["components.csv"]
         )
+        earlier = folder / "history.csv"
+        if earlier.exists() and earlier.read_bytes() != drafts["history.csv"].read_bytes():
+            stale += results
 
 
 def _export(frame: pl.DataFrame, rng: np.random.Generator) -> str:

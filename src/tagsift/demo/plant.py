@@ -1,12 +1,12 @@
 """A generated cooling-water station, with causes of trips and sensor faults planted in it."""
 
 from datetime import datetime, timedelta
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.signal import lfilter
 
 Floats = NDArray[np.float64]
 
@@ -90,7 +90,8 @@ def generate(seed: int) -> Plant:
     time = pl.datetime_range(_START, _START + (rows - 1) * _STEP, _STEP, eager=True).alias("Timestamp")
 
     def wander(memory: float) -> Floats:
-        return np.asarray(lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=rows)))
+        kicks = np.sqrt(1 - memory**2) * rng.normal(size=rows)
+        return np.fromiter(accumulate(kicks.tolist(), lambda level, kick: memory * level + kick), float)
 
     day, demand = np.sin(np.arange(rows) * 2 * np.pi / _DAY), wander(0.98)
     drivers = {name: 0.5 * demand + 0.85 * wander(0.96) for name in ("duty 1", "duty 2", "heat", "chill")}

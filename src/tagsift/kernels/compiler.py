@@ -1,8 +1,8 @@
 """The one way in which kernels are compiled.
 
-Kernels are serial and release the GIL; `threads` spreads them over cores. numba's own `parallel=True`
-dies after a fork. Its disk cache only notices changes to a kernel's own file, so a kernel calls
-compiled helpers from its own file only.
+Kernels are serial and release the GIL; `workers.threads` spreads them over cores. numba's own
+`parallel=True` dies after a fork. Its disk cache only notices changes to a kernel's own file, so a kernel
+calls compiled helpers from its own file only.
 """
 
 import math
@@ -12,7 +12,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import DTypeLike, NDArray
+
+from tagsift import progress
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,3 +57,25 @@ def _compile(function: Function, fastmath: bool | set[str]) -> Function:
     with suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """numba calls it when a function is not in the cache. It speaks once."""
+
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if progress.announcers and not self.said:
+            self.said = True
+            later = (
+                "Later runs skip this step."
+                if compilation.data["dispatcher"].stats.cache_path
+                else "No folder can keep them for later runs; set NUMBA_CACHE_DIR to a writable one."
+            )
+            progress.announcers[-1](f"Compiling kernels for this processor. {later}")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -21,14 +21,17 @@ def mark(job: str) -> str:
     return f'<meta name="generator" content="tagsift {job}">'
 
 
+def files_of(job: str) -> list[str]:
+    return [REPORT, RESULT, *(f"{table}.csv" for table in TABLES[job])]
+
+
 def check_folder(folder: Path, job: str) -> None:
     """Only an earlier report of the same job, and its tables, may be replaced."""
     try:
         nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise InputError(f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another.")
-        names = [REPORT, RESULT, *(f"{table}.csv" for table in TABLES[job])]
-        taken = [name for name in names if (folder / name).exists()]
+        taken = [name for name in files_of(job) if (folder / name).exists()]
         if taken and (REPORT not in taken or mark(job).encode() not in (folder / REPORT).read_bytes()[:1000]):
             raise InputError(
                 f"{folder / taken[0]} exists and is not from `tagsift {job}`, so it is left alone. "

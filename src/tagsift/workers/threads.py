@@ -1,8 +1,9 @@
 """Run independent tasks on threads, with results in task order."""
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -12,7 +13,8 @@ from tagsift.errors import InputError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_WORKER_NAME = "tagsift-worker"
+# On a worker thread: whether its results are no longer wanted.
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
 
 @cache
@@ -26,7 +28,7 @@ def thread_count(n_jobs: int | None = None) -> int:
     """`None` or -1 is every core, -2 all but one. Work that is already on a worker stays there."""
     if n_jobs == 0:
         raise InputError("The number of threads cannot be 0. Give 1 or more, or -1 for every core.")
-    if threading.current_thread().name.startswith(_WORKER_NAME):
+    if _cancelled.get():
         return 1
     n_jobs = n_jobs or -1
     return n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs)
@@ -37,13 +39,39 @@ def map_threads(
 ) -> list[Result]:
     """`[function(task) for task in tasks]`, reported as progress if `stage` names it.
 
+    KeyboardInterrupt does not wait for running tasks; they end at the next step of a `map_threads` of theirs.
     joblib's thread pool polls every 10 ms, which is longer than many whole fits take.
     """
     threads = min(thread_count(n_jobs), len(tasks))
-    pool = ThreadPoolExecutor(threads, _WORKER_NAME) if threads > 1 else None
+    if threads <= 1:
+        return _gather(_in_turn(function, tasks), len(tasks), stage)
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(threads, "tagsift-worker", _cancelled.set, (cancelled,))
+    interrupted = False
     try:
-        results = pool.map(function, tasks) if pool else map(function, tasks)
-        return list(progress.track(stage, results, len(tasks)) if stage else results)
+        return _gather(map(_result, [pool.submit(function, task) for task in tasks]), len(tasks), stage)
+    except KeyboardInterrupt:
+        interrupted = True
+        raise
     finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
+        cancelled.set()
+        pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def _gather(results: Iterator[Result], count: int, stage: str) -> list[Result]:
+    return list(progress.track(stage, results, count) if stage else results)
+
+
+def _in_turn(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    cancelled = _cancelled.get()
+    for task in tasks:
+        if cancelled and cancelled.is_set():
+            raise CancelledError
+        yield function(task)
+
+
+def _result(future: Future[Result]) -> Result:
+    # Once polars is imported, and on Windows, Ctrl-C does not end a wait that has no time limit.
+    while not future.done():
+        wait([future], 0.1)
+    return future.result()
