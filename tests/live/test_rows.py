@@ -11,11 +11,11 @@ from live import plant
 from monitoring import plants
 
 import tagsift
-from tagsift.live import runner
 from tagsift.live.batch import BREAK, STANDING, Batch
 from tagsift.live.health import FUTURE, LATE, REPEATED, Health
-from tagsift.live.rows.assembler import Assembler, Rules
+from tagsift.live.rows.assembler import Assembler
 from tagsift.live.rows.holds import FOREVER
+from tagsift.live.rows.rules import Rules
 from tagsift.plant.grid import SECOND, Grid
 
 NOW = 900 * SECOND
@@ -158,7 +158,7 @@ def test_late_and_repeated_readings(watch_text):
 
 
 def test_a_backlog_that_comes_tag_by_tag(watch_text, monkeypatch):
-    monkeypatch.setattr(runner, "_LINGER", 120 * SECOND)
+    monkeypatch.setattr("tagsift.live.rows.rules._LINGER", 120 * SECOND)
     run = watch_text(plant.long(plant.run()).sort("tag", "time").write_csv(), 20_000)
     assert (run.incidents, dict(run.health.skipped)) == (plant.scanned(), {})
 

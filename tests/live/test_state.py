@@ -112,3 +112,13 @@ def test_a_state_of_format_1_still_opens(tmp_path):
         3600,
     )
     np.testing.assert_array_equal([batch.times, batch.signals, batch.values], [[6 * 10**6], [1], [np.nan]])
+
+
+def test_a_checkpoint_that_is_cut_short_leaves_no_draft(watch_text, tmp_path, monkeypatch):
+    def cut_short(*_):
+        raise Killed
+
+    monkeypatch.setattr(np, "fromfile", cut_short)
+    with pytest.raises(Killed):
+        watch_text(plant.run()[:50].write_csv(), state=tmp_path / "state")
+    assert [path.name for path in tmp_path.iterdir()] == ["state.journal"]

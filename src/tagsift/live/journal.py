@@ -24,7 +24,7 @@ class Journal:
     """Holding it open also locks the state against a second watcher."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.size = path, 0
+        self.size = 0
         self._file = path.open("a+b")
         if sys.platform != "win32":
             import fcntl

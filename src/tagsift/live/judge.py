@@ -4,28 +4,22 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tagsift.analysis.incidents import Clock, Event
+from tagsift.analysis.incidents import Event
 from tagsift.analysis.monitor import Monitor
 from tagsift.errors import counted, listed
 from tagsift.live.batch import Batch
 from tagsift.live.decoding.decoder import Decoder
 from tagsift.live.decoding.times import ROWS
-from tagsift.live.rows.assembler import Assembler, Progress, Rows, Rules
+from tagsift.live.rows.assembler import Assembler
 from tagsift.live.rows.in_turn import InTurn
-from tagsift.monitoring.history import Floats, Integers
+from tagsift.live.rows.progress import Progress, Rows
+from tagsift.live.rows.rules import Rules
 
 _ROLL_CALL_ROWS = 20
 
 
-class RowMonitor(Monitor):
-    """Takes rows as arrays, which spares a dictionary for each."""
-
-    def take(self, clock: Clock, stamps: Integers, readings: Floats) -> list[Event]:
-        return self.advance(clock, stamps, readings)[1]
-
-
 class Judge:
-    def __init__(self, monitor: RowMonitor, decoder: Decoder, rules: Rules, progress: Progress) -> None:
+    def __init__(self, monitor: Monitor, decoder: Decoder, rules: Rules, progress: Progress) -> None:
         self.monitor, self._decoder, self._rules, self._progress = monitor, decoder, rules, progress
         self._made: Assembler | InTurn | None = None
         self._heard = np.zeros(len(monitor.model.names), bool)
@@ -56,19 +50,19 @@ class Judge:
     def flush(self, for_good: bool) -> Iterator[Event]:
         if rows := self._rows():
             yield from self._judge(rows.flush(self._decoder.times.now(), for_good))
-            self.call_the_roll()
+            self._call_the_roll()
 
     def _judge(self, blocks: Iterable[Rows]) -> Iterator[Event]:
         health = self._decoder.health
         for stamps, readings in blocks:
-            yield from self.monitor.take(self._decoder.times.clock(), stamps, readings)
+            yield from self.monitor.advance(self._decoder.times.clock(), stamps, readings)[1]
             health.rows += len(stamps)
             if not self._heard.all():
                 self._heard |= ~np.isnan(readings).all(axis=1)
                 if health.rows >= _ROLL_CALL_ROWS:
-                    self.call_the_roll()
+                    self._call_the_roll()
 
-    def call_the_roll(self) -> None:
+    def _call_the_roll(self) -> None:
         """Say once which signals the feed does not seem to carry."""
         absent = [self.monitor.model.names[signal] for signal in np.flatnonzero(~self._heard)]
         if absent and self._decoder.health.rows:

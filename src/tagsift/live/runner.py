@@ -12,19 +12,21 @@ import numpy as np
 
 from tagsift.analysis.incidents import Clock, Event, Incident, Time
 from tagsift.analysis.model import Model
+from tagsift.analysis.monitor import Monitor
 from tagsift.errors import InputError, counted, listed
 from tagsift.live.batch import Batch
 from tagsift.live.decoding.decoder import Decoder
 from tagsift.live.feeds.choice import address_of, name_of, open_feed
 from tagsift.live.health import LIVE, LOST, MALFORMED, SILENT, UNKNOWN, Change, Health
-from tagsift.live.judge import Judge, RowMonitor
+from tagsift.live.judge import Judge
 from tagsift.live.network import check_certificates
 from tagsift.live.options import LiveOptions
 from tagsift.live.outbox import Outbox
-from tagsift.live.rows.assembler import Progress, Rules
+from tagsift.live.rows.progress import Progress
+from tagsift.live.rows.rules import rules_for
 from tagsift.live.sinks import sinks
 from tagsift.live.state import Mark, State
-from tagsift.plant.durations import MICROSECOND, format_duration, parse_duration
+from tagsift.plant.durations import format_duration
 from tagsift.plant.grid import SECOND
 from tagsift.readers.options import ReadOptions
 
@@ -36,7 +38,6 @@ _CHECKPOINT_SECONDS, _SYNC_SECONDS, _JOURNAL_BYTES = 300, 1, 2**26
 # Each round has a fixed cost, so what trickles in is gathered: rows for a while, their parts for a moment.
 _TRICKLE, _GATHER_ROWS_SECONDS, _GATHER_PARTS_SECONDS = 16, 0.4, 0.01
 _SILENT_PERIODS, _SILENT_SECONDS = 10, 60
-_LINGER = 2 * SECOND
 
 
 class Watcher:
@@ -60,7 +61,7 @@ class Watcher:
         self.last_time: Time | None = None
         self._stopping = self._unsaved = self._saved_undelivered = False
         self._decoder = Decoder(self.name, model, read, options.tags, self.health)
-        rules, receivers = _rules(model, options, read), sinks(options, address_of(source))
+        rules, receivers = rules_for(model, options, read), sinks(options, address_of(source))
         with ExitStack() as stack:
             self._state = State(state, model, rules.period) if state else None
             if self._state:
@@ -70,14 +71,14 @@ class Watcher:
             stack.callback(self._feed.close)
             if self._state and checkpoint:
                 self._return_to(checkpoint.mark)
-            monitor = self._state.monitor(checkpoint, RowMonitor) if self._state and checkpoint else None
+            monitor = self._state.monitor(checkpoint) if self._state and checkpoint else None
             self._resources = stack.pop_all()
         outage = self._feed.outage and max(rules.wait, self._feed.outage * rules.period)
         rules = replace(rules, hold=self._feed.hold if rules.hold is None else rules.hold, outage=outage)
         self._patience = rules.linger / SECOND
         self._silent_after = max(_SILENT_SECONDS, _SILENT_PERIODS * rules.period / SECOND)
         progress = checkpoint.progress if checkpoint else Progress()
-        self._judge = Judge(monitor or RowMonitor(model), self._decoder, rules, progress)
+        self._judge = Judge(monitor or Monitor(model), self._decoder, rules, progress)
         left = checkpoint.undelivered if checkpoint else {}
         self.outboxes = {
             kind: Outbox(str(address), send, self.health, left.get(kind, ()))
@@ -92,7 +93,7 @@ class Watcher:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, so that no connection times out meanwhile."""
-        RowMonitor(self.model).take(Clock(timed=False), np.arange(2), np.zeros((len(self.model.names), 2)))
+        Monitor(self.model).advance(Clock(timed=False), np.arange(2), np.zeros((len(self.model.names), 2)))
 
     def run(self) -> None:
         """Until `stop`, or the end of the input. After an error, the state's journal has all that came."""
@@ -219,21 +220,3 @@ class Watcher:
 
     def _return_to(self, mark: Mark) -> None:
         self._feed.bookmark, self._decoder.times.habits = mark.bookmark, mark.habits
-
-
-def _rules(model: Model, options: LiveOptions, read: ReadOptions) -> Rules:
-    period, phase, hold = (
-        None if (duration := read.duration(name)) is None else duration // MICROSECOND
-        for name in ("period", "phase", "hold")
-    )
-    if period and model.step and period != model.step:
-        raise InputError(
-            f"The model was learned on a grid of {model.span(1)}. Leave out --period, or learn again."
-        )
-    period = period or model.step
-    wait = max(2 * period, 10 * SECOND)
-    if options.wait is not None:
-        wait = (
-            min(parse_duration(options.wait, "--wait", allow_zero=True), timedelta(days=365)) // MICROSECOND
-        )
-    return Rules(period, wait, phase, hold, linger=min(wait, _LINGER))

@@ -1,28 +1,26 @@
 """What `--state` keeps: a checkpoint that is replaced in one step, and a journal beside it."""
 
-import glob
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift import drafts
 from tagsift.analysis.model import Model
 from tagsift.analysis.monitor import Monitor
 from tagsift.errors import InputError
 from tagsift.live.batch import Batch
 from tagsift.live.decoding.times import Habits
 from tagsift.live.journal import Journal
-from tagsift.live.rows.assembler import Progress
+from tagsift.live.rows.progress import Progress
 from tagsift.monitoring.consistency import require
 from tagsift.store import archive, records
 
 FORMAT = archive.Format("watch state", 1, "Move it away to start afresh.")
-Resumed = TypeVar("Resumed", bound=Monitor)
 
 
 @dataclass(frozen=True)
@@ -55,13 +53,8 @@ class State:
         archive.check_replaceable(path, FORMAT)
         self.path, self._model, self._period, self._number = path, model, period, 0
         self._bookmark: dict[str, str] = {}
-        self._draft = path.with_name(f".{path.name}.monitor")
         with self._writing():
             self.journal = Journal(path.with_name(f"{path.name}.journal"))
-            # A kill in the middle of a checkpoint leaves its draft behind.
-            for name in (path.name, self._draft.name):
-                for draft in path.parent.glob(f".{glob.escape(name)}.{'[0-9a-f]' * 8}"):
-                    draft.unlink()
 
     def load(self) -> Checkpoint | None:
         if not self.path.exists() or not self.path.stat().st_size:
@@ -88,12 +81,10 @@ class State:
         if judged := progress.judged:
             require(judged.holds.shape == judged.evidence.shape == (count,), "holds")
 
-    def monitor(self, checkpoint: Checkpoint, kind: type[Resumed]) -> Resumed:
-        with self._writing():
-            self._draft.write_bytes(checkpoint.monitor.tobytes())
-            monitor = kind.resume(self._model, self._draft)
-        assert isinstance(monitor, kind)
-        return monitor
+    def monitor(self, checkpoint: Checkpoint) -> Monitor:
+        with self._monitor_file() as file:
+            file.write_bytes(checkpoint.monitor.tobytes())
+            return Monitor.resume(self._model, file)
 
     def since_checkpoint(self) -> Iterator[tuple[list[Batch], Mark]]:
         for batches, news in self.journal.records(self._number):
@@ -104,10 +95,8 @@ class State:
         """Of the bookmark, which may hold a long heading, only what has changed is written."""
         news = {key: text for key, text in mark.bookmark.items() if self._bookmark.get(key) != text}
         self._bookmark = mark.bookmark
-        try:
+        with self._writing():
             self.journal.append(self._number, batches, {"bookmark": news, "habits": vars(mark.habits)})
-        except OSError as error:
-            raise self._unwritable(error) from error
 
     def sync(self) -> None:
         """Make the journal outlast a power cut too."""
@@ -117,26 +106,31 @@ class State:
     def save(
         self, monitor: Monitor, mark: Mark, progress: Progress, undelivered: dict[str, list[str]]
     ) -> None:
+        with self._monitor_file() as file:
+            monitor.save(file)
+            packed = np.fromfile(file, np.int8)
+        number, fingerprint = secrets.randbits(62), self._model.fingerprint
+        checkpoint = Checkpoint(number, fingerprint, self._period, packed, mark, progress, undelivered)
+        archive.write(self.path, FORMAT, checkpoint)
+        self._number, self._bookmark = number, mark.bookmark
         with self._writing():
-            monitor.save(self._draft)
-            packed, number = np.fromfile(self._draft, np.int8), secrets.randbits(62)
-            fingerprint = self._model.fingerprint
-            checkpoint = Checkpoint(number, fingerprint, self._period, packed, mark, progress, undelivered)
-            archive.write(self.path, FORMAT, checkpoint)
-            self._number, self._bookmark = number, mark.bookmark
             self.journal.clear()
+
+    @contextmanager
+    def _monitor_file(self) -> Iterator[Path]:
+        """The monitor saves to a file of its own, which messages call by the state's name."""
+        with self._writing(), drafts.scratch(self.path.parent) as folder:
+            file = folder / "monitor"
+            try:
+                yield file
+            except InputError as error:
+                raise InputError(str(error).replace(str(file), str(self.path))) from error
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:
             yield
-            self._draft.unlink(missing_ok=True)
         except OSError as error:
-            raise self._unwritable(error) from error
-        except InputError as error:
-            raise InputError(str(error).replace(str(self._draft), str(self.path))) from error
-
-    def _unwritable(self, error: OSError) -> InputError:
-        return InputError(
-            f"Cannot write {self.path}: {error.strerror}. Free some space, or choose another place."
-        )
+            raise InputError(
+                f"Cannot write {self.path}: {error.strerror}. Free some space, or choose another place."
+            ) from error

@@ -13,7 +13,6 @@ from tagsift.live.batch import NEVER, REPORTED, SAMPLED, Batch
 from tagsift.live.decoding.csv_layout import Layout, find_layout, shows_data
 from tagsift.live.decoding.decoder import Decoder
 from tagsift.live.decoding.tags import NO_SIGNAL
-from tagsift.live.health import UNKNOWN
 from tagsift.monitoring.history import Integers
 from tagsift.plant.cadence import regular_step
 from tagsift.plant.names import fold
@@ -31,7 +30,7 @@ Row = list[str]
 class CsvLines:
     """Attributes:
     top: Lines that wait until their headings can be told from their data.
-        sample: The lines that the layout was last learned from.
+    sample: The lines that the layout was last learned from.
     """
 
     def __init__(self, decoder: Decoder) -> None:
@@ -132,8 +131,7 @@ class CsvLines:
         tags, names = self.decoder.tags, layout.heading.names
         found = {tag: tags.find("", tag) for tag in dict.fromkeys(map(itemgetter(column), rows))}
         known = [row for row in rows if found[row[column]] != NO_SIGNAL]
-        cause = f"The feed has {listed(tags.unknown)}; the model has {listed(tags.names)}. See --tags."
-        self.decoder.health.skip(UNKNOWN, len(rows) - len(known), cause)
+        self.decoder.unknown(len(rows) - len(known))
         first, *others = layout.values
         for row in known if others else ():
             typed = (row[place] for place in layout.values)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from tagsift.analysis.model import Model
+from tagsift.errors import listed
 from tagsift.live.batch import NEVER, Batch, Signals
 from tagsift.live.decoding.quality import Quality
 from tagsift.live.decoding.tags import Tags
 from tagsift.live.decoding.times import Times
 from tagsift.live.decoding.values import Values
-from tagsift.live.health import MALFORMED, Health
+from tagsift.live.health import MALFORMED, UNKNOWN, Health
 from tagsift.monitoring.history import Flags, Integers
 from tagsift.readers.options import ReadOptions
 
@@ -33,7 +34,12 @@ class Decoder:
         text = message[:60].decode(errors="replace") if isinstance(message, bytes) else message[:60]
         self.health.skip(MALFORMED, 1, f"{place[:80] or self.source}: {text!r} {cause}.")
 
-    def bad_quality(self, heading: str, marks: Sequence[str]) -> Flags:
+    def unknown(self, count: int) -> None:
+        """Count messages that hold none of the model's signals."""
+        cause = f"The feed has {listed(self.tags.unknown)}; the model has {listed(self.model.names)}."
+        self.health.skip(UNKNOWN, count, f"{cause} See --tags.")
+
+    def _bad_quality(self, heading: str, marks: Sequence[str]) -> Flags:
         heading = heading if heading in self._qualities or len(self._qualities) < 50_000 else "quality"
         if heading not in self._qualities:
             self._qualities[heading] = Quality(heading, self.options, self.health)
@@ -51,5 +57,5 @@ class Decoder:
         """`marks` has, for each heading of quality, the places of the readings and their marks."""
         values = self.values.read(cells, signals, written)
         for heading, (places, own) in (marks or {}).items():
-            values[np.asarray(places)[self.bad_quality(heading, own)]] = np.nan
+            values[np.asarray(places)[self._bad_quality(heading, own)]] = np.nan
         return Batch(times, signals, values, kind).where(times != NEVER)

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tagsift.errors import listed
 from tagsift.live.batch import REPORTED, Batch, Signals
 from tagsift.live.decoding.decoder import LARGEST_MESSAGE, Decoder
 from tagsift.live.decoding.tags import NO_SIGNAL
 from tagsift.live.decoding.times import Written
-from tagsift.live.health import UNKNOWN
 from tagsift.readers import vocabulary
 from tagsift.readers.options import is_off
 
@@ -77,10 +75,8 @@ class JsonMessages:
         before = len(self._times)
         self._take(content, path, None, 0)
         if len(self._times) == before:
-            unknown = listed(self.decoder.tags.unknown)
-            cause = f"The feed has {unknown}; the model has {listed(self.decoder.model.names)}. See --tags."
-            if unknown:
-                return self.decoder.health.skip(UNKNOWN, 1, cause)
+            if self.decoder.tags.unknown:
+                return self.decoder.unknown(1)
             self.decoder.malformed("holds no reading", message, path)
         return None
 

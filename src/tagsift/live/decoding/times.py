@@ -70,7 +70,9 @@ class Times:
 
     def next_rows(self, count: int) -> Integers:
         """The numbers of rows that come without a time."""
-        if not self._fits(ROWS, "A row without a time", count):
+        if not self._is(ROWS):
+            cause = f"A row without a time does not fit the {self.habits.kind} before it."
+            self.health.skip(MALFORMED, count, cause)
             return np.full(count, NEVER)
         self.habits.rows += count
         return np.arange(self.habits.rows - count, self.habits.rows)
@@ -184,11 +186,6 @@ class Times:
     def _is(self, kind: str) -> bool:
         self.habits.kind = self.habits.kind or kind
         return self.habits.kind == kind
-
-    def _fits(self, kind: str, what: str, count: int) -> bool:
-        if not self._is(kind):
-            self.health.skip(MALFORMED, count, f"{what} does not fit the {self.habits.kind} before it.")
-        return self._is(kind)
 
 
 def _rows(walls: pl.DataFrame) -> list[tuple[datetime | None, int | None]]:

@@ -2,66 +2,24 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from tagsift.live.batch import BREAK, NEVER, SAMPLED, STANDING, Batch, joined, without_runs
 from tagsift.live.health import FUTURE, LATE, REPEATED, Health
 from tagsift.live.rows.frontier import STRAY, Frontier
-from tagsift.live.rows.holds import Holds, Judged
+from tagsift.live.rows.holds import Holds
 from tagsift.live.rows.placing import distinct_holds, place
-from tagsift.monitoring.history import Floats, Integers
+from tagsift.live.rows.progress import Progress, Rows
+from tagsift.live.rows.rules import Rules
+from tagsift.monitoring.history import Integers
 from tagsift.plant.cadence import common_phase
 from tagsift.plant.grid import Grid
-
-# The rows' stamps, and their readings as signals × rows.
-Rows = tuple[Integers, Floats]
 
 _CELLS_AT_ONCE = 2**21
 _PERIODS_TO_START, _MOST_WAITING = 4, 2_000_000
 _MOST_BATCHES = 256
 _MOST_COMPARED = 20_000
-
-
-@dataclass(frozen=True)
-class Rules:
-    """Durations in microseconds. A phase or a hold of None is worked out from the feed.
-
-    Attributes:
-        outage: A silence of all tags that is longer than this is a gap, through which nothing is held.
-        linger: How long an incomplete row waits by the wall clock, however fast the feed's time runs.
-            A backlog may come tag by tag.
-    """
-
-    period: int
-    wait: int
-    phase: int | None = None
-    hold: int | None = None
-    outage: int | None = None
-    linger: int = 0
-
-
-@dataclass
-class Progress:
-    """All that a restart needs.
-
-    Attributes:
-        pending: The readings of unfinished rows, and the last one of each signal before them.
-        opening: The first readings, until there are enough to tell where the grid lies.
-        next_slot: The first unfinished row.
-        broken: The time at which the connection was lost, until a later reading shows the gap.
-        unconfirmed: The signals whose value has not been repeated since.
-    """
-
-    pending: Batch = field(default_factory=Batch)
-    opening: Batch = field(default_factory=Batch)
-    phase: int = 0
-    frontier: Frontier | None = None
-    next_slot: int = NEVER
-    broken: int | None = None
-    unconfirmed: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
-    judged: Judged | None = None
 
 
 class Assembler:

@@ -6,8 +6,8 @@ import numpy as np
 
 from tagsift.live.batch import NEVER, Batch, joined
 from tagsift.live.health import FUTURE, REPEATED, Health
-from tagsift.live.rows.assembler import Progress, Rows
 from tagsift.live.rows.frontier import Frontier
+from tagsift.live.rows.progress import Progress, Rows
 
 _ROWS_AT_ONCE = 500
 
