@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tagsift.kernels import charts as kernels
+from tagsift.kernels import regression
 from tagsift.kernels.alarms import next_change
 from tagsift.kernels.charts import CHARTS, FED_BY, LINEAR, LONG, SPANS, STATE
 from tagsift.kernels.digits import LONGEST_CELL, csv_lines
@@ -220,3 +221,28 @@ def test_cells_are_written_as_python_rounds_them():
     assert found[1:] == [[f"{value:.1f}" for value in row] for row in values.T[1:].tolist()]
     assert found[0][:4] == ["0.0", "0.2", "10.0", ""]
     assert list(map(float, found[0][4:7])) == pytest.approx([9_999_999, 3e33, 3.402823e38], rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_terms_are_laid_out_and_fitted_as_numpy_does(seed):
+    rng = np.random.default_rng(seed)
+    series, source, lag = (
+        rng.normal(size=(4, 400)).astype(np.float32),
+        rng.integers(0, 4, 7),
+        rng.permutation(7),
+    )
+    design = np.empty((7, 130))
+    regression.lay_out_terms(series, source, lag, 10, 3, design)
+    assert design.tolist() == [
+        series[s, 10 - back :: 3][:130].tolist() for s, back in zip(source, lag, strict=True)
+    ]
+    design[1], chosen = 1, np.array([1, 5, 2, 6])
+    grams = np.array([part @ part.T for part in (design[:, :60], design)])
+    weights, inverse = np.zeros((2, 6)), np.zeros((6, 6))
+    regression.fit_terms(grams, chosen, weights, inverse)
+    for rows, found in zip((60, 130), weights, strict=True):
+        expected = np.linalg.lstsq(design[chosen, :rows].T, design[0, :rows])[0]
+        np.testing.assert_allclose(found, [*expected, 0, 0], atol=1e-12)
+    np.testing.assert_allclose(
+        inverse[:4, :4], np.linalg.inv(design[chosen] @ design[chosen].T / 130), atol=1e-12
+    )

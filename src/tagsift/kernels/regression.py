@@ -92,6 +92,41 @@ def choose_terms(
 
 
 @kernel
+def lay_out_terms(
+    series: Singles, source: Integers, lag: Integers, start: int, step: int, design: Floats
+) -> None:
+    """Fill `design[term]` with every `step`-th reading of its signal from `lag` rows before `start` on."""
+    for term in range(len(design)):
+        readings, out = series[source[term], start - lag[term] :], design[term]
+        for row in range(len(out)):
+            out[row] = readings[row * step]
+
+
+@kernel
+def fit_terms(training: Floats, chosen: Integers, weights: Floats, inverse: Floats) -> None:
+    """Fill `weights[i]` with the fit of term 0 on the chosen terms by the Gram matrix `training[i]`, and
+    `inverse` with the inverse of their mean products by the last one. Term 1 is the constant.
+    """
+    size = len(chosen)
+    factor, root = np.zeros((size, size)), np.zeros((size, size))
+    for place in range(len(training)):
+        for count in range(1, size + 1):
+            _extend_fit(training[place], chosen, count, factor, weights[place])
+    for column in range(size):
+        for i in range(column, size):
+            total = 1.0 if i == column else 0.0
+            for k in range(column, i):
+                total -= factor[i, k] * root[k, column]
+            root[i, column] = total / factor[i, i]
+    for i in range(size):
+        for j in range(size):
+            total = 0.0
+            for k in range(max(i, j), size):
+                total += root[k, i] * root[k, j]
+            inverse[i, j] = total * training[-1, 1, 1]
+
+
+@kernel
 def _without(
     missing: int, size: int, weights: Floats, inverse: Floats, work: Floats, reduced: Floats
 ) -> float:

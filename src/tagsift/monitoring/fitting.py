@@ -1,12 +1,13 @@
 """Choose each signal's peers and lags, and fit their weights."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from tagsift.kernels.regression import choose_terms
+from tagsift.kernels.regression import choose_terms, fit_terms, lay_out_terms
 from tagsift.monitoring.grouping import Tie, Ties
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
 from tagsift.monitoring.peers import STEP, Fits
@@ -77,12 +78,11 @@ class _Rows:
             peers = peers[np.isnan(self.tame[peers][:, known]).sum(axis=1) <= 0.3 * len(known)]
         return list(peers.tolist())
 
-    def grams(self, terms: list[tuple[int, int]]) -> Floats:
-        """Folds × terms × terms, for the target, the constant and then the other `terms`."""
+    def grams(self, source: Integers, lag: Integers) -> Floats:
+        """Folds × terms × terms. Term 0 is the target, and term 1 the constant."""
         start, stop = int(self.edges[0]), int(self.edges[-1])
-        design = np.empty((len(terms) + 1, len(range(start, stop, self.step))))
-        for place, (signal, lag) in zip((0, *range(2, len(design))), terms, strict=True):
-            design[place] = self.tame[signal, start - lag : stop - lag : self.step]
+        design = np.empty((len(source), len(range(start, stop, self.step))))
+        lay_out_terms(self.tame, source, lag, start, self.step, design)
         design[1] = 1
         incomplete = np.isnan(design.sum(axis=0))
         if 2 * np.count_nonzero(~incomplete) < np.count_nonzero(~np.isnan(design[0])):
@@ -115,28 +115,27 @@ def _learn_signal(
     lagged = {(peer, delay + back) for peer in peers for back in _TAPS}
     for peer in set(aligned).intersection(peers):
         lagged |= {(peer, max(delay - aligned[peer].lag + back, 0)) for back in (-1, 0, 1)}
-    terms = [(signal, delay), (signal, delay + 1), (signal, delay + 2), *sorted(lagged)]
-    testing = rows.grams(terms)
-    source, lag = np.array([terms[0], (signal, 0), *terms[1:]]).T
+    own = [(signal, back) for back in (delay, 0, delay + 1, delay + 2)]
+    source, lag = np.array([*own, *sorted(lagged)]).T.copy()
+    testing = rows.grams(source, lag)
     training = _with_ridge(testing)
     others = source != signal
     allowed = others & _bear_on_changes(training[-1], source), others
     for fit, given in enumerate(([1], [1, 2, 3], [1, 2, 3])):
-        chosen = given if fit == STEP else _choose(training, testing, source, given, allowed[fit])
-        grams, size = training[:, chosen][:, :, [0, *chosen]], len(chosen)
-        weights = np.linalg.solve(grams[:, :, 1:], grams[:, :, :1])[:, :, 0]
-        late = delay * (fit != STEP)
+        chosen = np.array(given if fit == STEP else _choose(training, testing, source, given, allowed[fit]))
+        size, late = len(chosen), delay * (fit != STEP)
         fits.delay[fit], fits.size[fit] = late, size
-        fits.source[fit, :size] = source[chosen]
-        fits.lag[fit, 1:size] = lag[chosen[1:]] - delay + late
-        fits.weights[fit, :size], held_out[:, fit, :size] = weights[-1], weights[:-1]
-        fits.inverse[fit, :size, :size] = np.linalg.inv(grams[-1, :, 1:] / grams[-1, 0, 1])
+        fits.source[fit, :size], fits.lag[fit, 1:size] = source[chosen], lag[chosen[1:]] - delay + late
+        weights = np.zeros((FOLDS + 1, TERMS))
+        fit_terms(training, chosen, weights, fits.inverse[fit])
+        fits.weights[fit], held_out[:, fit] = weights[-1], weights[:-1]
 
 
 def _with_ridge(testing: Floats) -> Floats:
+    """For each fold the Gram matrix of the others, and lastly that of all."""
     whole = testing.sum(axis=0)
-    training = whole - np.concatenate([testing, np.zeros_like(testing[:1])])
-    return np.asarray(training + _RIDGE * max(whole[1, 1], 1) * np.eye(len(whole)))
+    whole.flat[:: len(whole) + 1] += _RIDGE * max(whole[1, 1], 1)
+    return np.concatenate([whole - testing, whole[None]])
 
 
 def _bear_on_changes(gram: Floats, source: Integers) -> Flags:
@@ -159,10 +158,10 @@ def _choose(
     """The best terms, then the best without the leading peer: a second opinion for when that one fails."""
 
     # The best of many useless terms gains about this much by chance.
-    gain = max(_GAIN, 2 * float(np.log(len(source)) / training[-1, 1, 1].clip(1)))
+    gain = max(_GAIN, 2 * math.log(len(source)) / max(training[-1, 1, 1], 1))
 
     def search(allowed: Flags, most: int) -> list[int]:
-        chosen = np.resize(given, most)
+        chosen = np.array(given + [0] * (most - len(given)))
         return list(chosen[: choose_terms(training, testing, allowed, len(given), gain, chosen)].tolist())
 
     chosen = search(others, TERMS - _RESERVE_TERMS)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagsift.kernels.charts import FARTHEST, standardise_into
+from tagsift.workers.threads import map_threads
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
@@ -14,7 +15,7 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 _SAMPLED_ROWS = 8192
-_SIGNALS_AT_ONCE = 256
+_CELLS_AT_ONCE = 2**18
 
 
 def chunks(count: int, size: int) -> list[slice]:
@@ -84,8 +85,9 @@ class Scaling:
     high: Floats
 
     @classmethod
-    def of(cls, history: Floats) -> "Scaling":
-        parts = [cls._measure(history[part]) for part in chunks(len(history), _SIGNALS_AT_ONCE)]
+    def of(cls, history: Floats, n_jobs: int | None = None) -> "Scaling":
+        blocks = [history[part] for part in chunks(len(history), max(_CELLS_AT_ONCE // history.shape[1], 1))]
+        parts = map_threads(cls._measure, blocks, n_jobs)
         return cls(*np.concatenate(parts, axis=1))
 
     @staticmethod

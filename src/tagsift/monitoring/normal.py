@@ -67,7 +67,7 @@ def learn_normal(
             regimes = replace(regimes, watched=mode)
             break
         part = history if len(rows) == live.sum() else on_grid(history[:, rows], rows, max_lag + 2)
-        scaling = Scaling.of(part)
+        scaling = Scaling.of(part, n_jobs)
         segments = Segments.of(part, scaling, max_lag)
         ties, neighbours = Ties(segments, rule, n_jobs), screen(segments, candidate_count(len(part)), n_jobs)
         if not mode:

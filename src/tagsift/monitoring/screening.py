@@ -10,6 +10,7 @@ import numpy as np
 from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks, moments
 from tagsift.monitoring.segments import Segments
 from tagsift.workers.tasks import map_tasks
+from tagsift.workers.threads import map_threads
 
 # Multiplications that are too few to be worth thinning for.
 _CHEAP = 1e9
@@ -37,7 +38,8 @@ def screen(
     work = count * values.size * (2 * segments.max_lag + 1)
     while work / step**2 > _CHEAP and step * _SHIFTS < segments.max_lag:
         step *= 2
-    thinned = _thin(values, informative, step)
+    some = chunks(count, 64)
+    thinned = np.vstack(map_threads(lambda part: _thin(values[part], informative[part], step), some, n_jobs))
     most, shifts = min(most, count - 1), min(-(-segments.max_lag // step), thinned.shape[1] - 1)
     parts = chunks(count, max(_SIGNALS_AT_ONCE, -(-count // _MOST_PARTS)))
     blocks = list(combinations_with_replacement(parts, 2))

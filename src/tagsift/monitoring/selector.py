@@ -65,7 +65,7 @@ class CorrelationChangeSelector(OneToOneFeatureMixin, TransformerMixin, BaseEsti
         self._check_options()
         history = self._validated(X, reset=True).T
         max_lag = default_max_lag(history.shape[1]) if self.max_lag is None else self.max_lag
-        scaling = Scaling.of(history)
+        scaling = Scaling.of(history, self.n_jobs)
         segments = Segments.of(history, scaling, max_lag)
         rule = GroupingRule(self.threshold, published=self.method == "paper")
         ties, all_pairs = Ties(segments, rule, self.n_jobs), self.method == "pairs"
