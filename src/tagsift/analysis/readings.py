@@ -69,12 +69,8 @@ def with_model_names(table: Table, model: Model) -> Table:
     known, present = set(model.names), set(table.names)
     absent, new = [n for n in model.names if n not in present], [n for n in table.names if n not in known]
     names = {found: name for name, found in match_names(absent, new).items()}
-    if not names:
-        return table
-    states, units = (
-        {names.get(name, name): known[name] for name in known} for known in (table.states, table.units)
-    )
-    return replace(table, store=table.store.renamed(names), states=states, units=units)  # type: ignore[arg-type]
+    states = {names.get(name, name): values for name, values in table.states.items()}
+    return replace(table, store=table.store.renamed(names), states=states) if names else table
 
 
 def check_fit(table: Table, model: Model) -> list[str]:

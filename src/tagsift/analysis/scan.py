@@ -46,8 +46,7 @@ def scan(
     if select is not None and select < 1:
         raise InputError(f"Cannot select {select} signals. Give 1 or more.")
     model_name, model = named(model), as_model(model)
-    read = on_model_grid(read, model)
-    table = with_model_names(read_table(data, read), model)
+    table = with_model_names(read_table(data, on_model_grid(read, model)), model)
     notes = (*table.notes, *check_fit(table, model))
     settings = recorded({"data": table.source, "model": model_name, "select": select}, read)
     selected = selecting.select(table, model, select, n_jobs) if select else np.empty((0, 0), np.uint16)

@@ -76,14 +76,20 @@ def summarise(series: Series, windows: Windows, hidden: Flags | None = None, las
     last, length, step = windows.last, windows.length, series.step
     half, quarter = max(step, length / 2), max(step, length / 4)
     start = max(step, length - quarter)
+    whole, opening = rows_within(series, last, 0, length), rows_within(series, last, start, start + half)
+    # Windows cover a small part of a long history. A jump also needs the row before.
+    rows = _covered(np.maximum(opening[0] - 1, 0), whole[1], len(series.clock))
+
+    def among_rows(span: Span) -> Span:
+        return rows.searchsorted(span[0]), rows.searchsorted(span[1])
+
     spans = _Spans(
-        rows_within(series, last, 0, half),
-        None
-        if lasting
-        else (rows_within(series, last, start, start + half), rows_within(series, last, 0, quarter)),
-        rows_within(series, last, 0, length) if length >= 4 * step else None,
-        np.diff(series.clock, prepend=series.clock[0]) > max(2 * step, quarter),
-        hidden,
+        rows,
+        among_rows(rows_within(series, last, 0, half)),
+        None if lasting else (among_rows(opening), among_rows(rows_within(series, last, 0, quarter))),
+        among_rows(whole) if length >= 4 * step else None,
+        np.diff(series.clock, prepend=series.clock[0])[rows] > max(2 * step, quarter),
+        np.zeros(len(rows), bool) if hidden is None else hidden[rows],
     )
     by_feature = series.signals.each(spans.describe, series.signals.features, "Cutting windows")
     described = {feature: means for found in by_feature for feature, means in found.items()}
@@ -92,17 +98,25 @@ def summarise(series: Series, windows: Windows, hidden: Flags | None = None, las
     return Cases(values, list(described), windows.event, windows.weight, last, order, windows.holes)
 
 
-class _Spans(NamedTuple):
-    """The rows of each window that give its level, the two ends of its change, and its variability."""
+def _covered(first: Ints, stop: Ints, count: int) -> Ints:
+    return np.flatnonzero(
+        np.cumsum(np.bincount(first, minlength=count + 1) - np.bincount(stop, minlength=count + 1))
+    )
 
+
+class _Spans(NamedTuple):
+    """Among `rows`, those of each window that give its level, the ends of its change, and its variability."""
+
+    rows: Ints
     level: Span
     change: tuple[Span, Span] | None
     variability: Span | None
     after_gap: Flags
-    hidden: Flags | None
+    hidden: Flags
 
     def describe(self, feature: Feature, readings: Floats) -> dict[Feature, Floats]:
-        readings = readings if self.hidden is None else np.where(self.hidden, np.nan, readings)
+        readings = readings[self.rows]
+        readings[self.hidden] = np.nan
         found = {feature: _means(readings, self.level)}
         if feature != Feature(feature.signal):  # A state or a departure has only a level.
             return found

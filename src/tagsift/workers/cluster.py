@@ -1,6 +1,7 @@
 """Tasks on a Dask cluster.
 
 Nothing is scattered. The scheduler holds every input, so it can redo the work of a worker that dies.
+Values travel as bytes or in a box, because Dask would turn named tuples into plain ones.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from concurrent.futures import CancelledError
 from contextvars import Context
 from functools import partial
 from importlib.metadata import version
+from types import SimpleNamespace
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -29,6 +31,7 @@ Result = TypeVar("Result")
 # Tasks are sent ahead of the result that is awaited, until there are this many or they are this large.
 _MOST_TASKS, _MOST_BYTES = 2048, 2**28
 _VERSION = version("tagsift")
+_dump = partial(pickle.dumps, protocol=pickle.HIGHEST_PROTOCOL)
 
 
 class Cluster:
@@ -61,10 +64,10 @@ class Cluster:
             while waiting or running:
                 room, batch = _MOST_BYTES - sum(size for _, size in running), list[bytes]()
                 while waiting and room > 0 and len(running) + len(batch) < _MOST_TASKS:
-                    batch.append(pickle.dumps(waiting.popleft(), pickle.HIGHEST_PROTOCOL))
+                    batch.append(_dump(waiting.popleft()))
                     room -= len(batch[-1])
                 running.extend((self._submit(name, _run, task, *shared), len(task)) for task in batch)
-                yield _result(running[0][0])
+                yield pickle.loads(_result(running[0][0]))
                 running.popleft()[0].release()
         finally:
             for future, _ in running:
@@ -80,10 +83,10 @@ class Cluster:
         bound = isinstance(function, partial) and not function.keywords
         sent, futures = {}, []
         for part in (function.func, *function.args) if bound else (function,):  # type: ignore[attr-defined]
-            content = pickle.dumps(part, pickle.HIGHEST_PROTOCOL)
+            content = _dump(part)
             digest = hashlib.sha256(content).digest()
             if digest not in sent:
-                sent[digest] = self._sent.pop(digest, None) or self._submit("input", pickle.loads, content)
+                sent[digest] = self._sent.pop(digest, None) or self._submit("input", _load, content)
             futures.append(sent[digest])
         self.close()
         self._sent = sent
@@ -95,11 +98,16 @@ class Cluster:
             return self._client.submit(function, *arguments, key=f"tagsift-{name}-{uuid4().hex}")
 
 
-def _run(task: bytes, function: Callable[..., Result], *bound: Any) -> Result:
+def _load(content: bytes) -> SimpleNamespace:
+    return SimpleNamespace(value=pickle.loads(content))
+
+
+def _run(task: bytes, *shared: SimpleNamespace) -> bytes:
+    function, *bound = (each.value for each in shared)
     with one_blas_thread():
         context = Context()
         context.run(_cancelled.set, threading.Event())
-        return context.run(function, *bound, pickle.loads(task))
+        return _dump(context.run(function, *bound, pickle.loads(task)))
 
 
 def _result(future: Future) -> Any:

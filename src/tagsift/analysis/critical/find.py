@@ -115,13 +115,11 @@ def find_critical(
     model_name = named(model)
     if model is not None:
         from tagsift.analysis.model import as_model
-        from tagsift.analysis.readings import on_model_grid, with_model_names
+        from tagsift.analysis.readings import on_model_grid
 
         model = as_model(model)
         read = on_model_grid(read, model)
     table = read_table(data, read, keep=[] if label is None else [label])
-    if model is not None:
-        table = with_model_names(table, model)
     tally = Tally(list(table.notes))
     other_stops: list[Stops] = []
     outcome: Label | Stops

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tagsift.analysis.model import Model
-from tagsift.analysis.readings import blocks, check_fit, with_gaps
+from tagsift.analysis.readings import blocks, check_fit, with_gaps, with_model_names
 from tagsift.criticality.candidates import Candidates
 from tagsift.errors import counted
 from tagsift.monitoring.departures import Departures
@@ -23,12 +23,10 @@ _ASTRAY = 2.0  # A mean departure, in normal deviations, that ordinary noise doe
 
 
 def with_departures(candidates: Candidates, model: Model, tally: Tally) -> Candidates:
-    table, present = candidates.table, set(candidates.table.names)
+    table, stream = with_model_names(candidates.table, model), Departures(model.normal)
     check_fit(table, model)
-    stream = Departures(model.normal)
-    kept = {
-        name: place for place, name in enumerate(model.names) if stream.has_peers[place] and name in present
-    }
+    places = zip(candidates.table.names, map(model.places.get, table.names), strict=True)
+    kept = {name: place for name, place in places if place is not None and stream.has_peers[place]}
     frames = (
         pl.DataFrame([pl.Series(name, sizes[place], nan_to_null=True) for name, place in kept.items()])
         for sizes in _own_departures(table, model, stream)
