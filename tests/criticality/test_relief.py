@@ -9,8 +9,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
 
-from tagsift import InputError, ReliefF
+from tagsift import InputError, ReliefF, ReliefSVMSelector, find_critical, progress
+from tagsift.analysis.critical import paper
+from tagsift.criticality.anchors import SamplingWarning, draw_anchors
 
 
 def naive(values, labels, neighbours=6, categorical=(), groups=None, balanced=False):
@@ -181,6 +184,70 @@ def test_a_sample_of_anchors_is_seeded_and_close():
     assert 0 < abs(sampled - weights(values, labels)).max() < 0.015
 
 
+@pytest.mark.parametrize(
+    ("sizes", "count", "drawn"),
+    [
+        ([39_000, 1000], None, [39_000, 1000]),
+        ([200_000, 30_000], None, [20_000, 30_000]),
+        ([7, 90_000, 500], None, [7, 20_000, 500]),
+        ([60_000, 40_000], None, [10_000, 10_000]),
+        ([33_000, 8000], None, [12_000, 8000]),
+        ([2000, 70], 100, [30, 70]),
+        ([2000, 99], 100, [50, 50]),
+        ([50, 10], 1000, [50, 10]),
+    ],
+)
+def test_rare_classes_stay_whole_and_the_others_share_the_anchors(sizes, count, drawn):
+    labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
+    anchors = draw_anchors(labels, count, 0)
+    assert np.bincount(labels[anchors]).tolist() == drawn and (np.diff(anchors) > 0).all()
+
+
+@pytest.fixture(scope="module")
+def many_rows():
+    """Signals 0 to 2 cause the 450 failures, in that order of strength."""
+    values = np.random.default_rng(0).normal(size=(50_000, 8))
+    risk = values[:, :3] @ [3, 2, 1.3]
+    return values, (risk >= np.sort(risk)[-450]).astype(int)
+
+
+@pytest.mark.filterwarnings("error")
+def test_very_many_rows_are_sampled_openly_and_give_the_same_leading_signals(many_rows):
+    stages = []
+    with (
+        pytest.warns(SamplingWarning, match="20,000 of the 49,550 rows of class 0 and all 450 rows"),
+        progress.listening(lambda *stage: stages.append(stage)),
+    ):
+        sampled = ReliefF().fit(*many_rows)
+    every = ReliefF(n_samples="all").fit(*many_rows)
+    assert (len(sampled.anchors_), len(every.anchors_)) == (20_450, 50_000) and len(stages) > 50
+    assert sampled.top_features_[:3].tolist() == every.top_features_[:3].tolist() == [0, 1, 2]
+    np.testing.assert_allclose(sampled.feature_importances_, every.feature_importances_, atol=0.002)
+
+
+def test_the_selector_states_a_sample_once(many_rows):
+    rows = np.arange(50_000)
+    folds = [(rows[5000:], rows[:5000]), (rows[:-5000], rows[-5000:])]
+    with pytest.warns(SamplingWarning) as caught:
+        ReliefSVMSelector(estimator=DummyClassifier(), cv=folds, max_features=1).fit(*many_rows)
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("cells", "normal"), [(2**26, 49_550), (8 * 48_000, 48_000)])
+def test_the_published_procedure_keeps_every_failure_and_counts_its_samples(
+    many_rows, monkeypatch, cells, normal
+):
+    monkeypatch.setattr(paper, "_MOST_CELLS", cells)
+    frame = pl.DataFrame(many_rows[0], schema=list("abcdefgh")).with_columns(failed=many_rows[1])
+    result = find_critical(frame, label="failed", method="paper", rule="half").to_dict()
+    notes = " ".join(result["notes"])
+    assert f"20,000 of the {normal * 9 // 10:,} normal training rows and all 405 failed" in notes
+    assert f"20,000 of the {normal:,} normal rows and 450 of the 450 failed" in notes
+    assert result["dropped"].get("rows_not_sampled", 0) == 49_550 - normal
+    assert [entry["signal"] for entry in result["ranking"][:3]] == ["a", "b", "c"]
+
+
 def test_finds_a_pure_interaction_and_keeps_its_names():
     values, _ = problem(rows=800)
     frame = pd.DataFrame(values, columns=list("abcdefgh"))
@@ -194,6 +261,8 @@ def test_bad_input_is_named():
         weights(values, np.ones(len(values)))
     with pytest.raises(InputError, match="n_neighbors is 0"):
         weights(values, labels, n_neighbors=0)
+    with pytest.raises(InputError, match=r"n_samples is 'every'.* or 'all'"):
+        weights(values, labels, n_samples="every")
     values[3, 4] = np.inf
     with pytest.raises(InputError, match="infinity in column 4"):
         weights(values, labels)

@@ -1,15 +1,17 @@
 """`ReliefF`, the scikit-learn selector."""
 
+import warnings
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
+from tagsift.criticality.anchors import SamplingWarning, describe_anchors, draw_anchors
 from tagsift.criticality.encoding import Declared, categorical_mask, encode_training
 from tagsift.criticality.prefixes import half_rule, order_by
 from tagsift.criticality.weights import relief_weights
@@ -25,18 +27,22 @@ class ReliefF(SelectorMixin, BaseEstimator):
         n_neighbors: Q, the neighbours taken from each class. The paper uses 6.
         n_features_to_select: How many signals `transform` keeps. By default, those that weigh at least
             half as much as the first.
-        n_samples: V, how many rows are drawn as anchors. By default all are.
+        n_samples: V, how many rows are drawn as anchors, or "all". By default all of up to 40,000 rows are.
+            Of more, every row of a rare class is, with 20,000 of the others, and a `SamplingWarning` says
+            so. A number keeps the rare rows too, if they take at most three quarters of it. Neighbours are
+            always sought among all rows.
         balanced: Let every class count equally, however few rows it has.
         categorical: Columns of categories, as names, positions or a mask. Text columns always are, and
             numbers never are unless named here.
         literal: Scale by the full range even where a gross outlier such as -9999 stretches it. By
             default such cells count as missing, unless they go with one class.
-        random_state: Seeds the draw of `n_samples` anchors.
+        random_state: Seeds the draw of anchors.
         n_jobs: Threads; all cores by default.
 
     Attributes:
         feature_importances_: Equation 1's weights, from -1 to 1.
         top_features_: Every column's position, heaviest first.
+        anchors_: The positions of the rows that were anchors.
     """
 
     def __init__(
@@ -44,7 +50,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
         n_neighbors: int = 6,
         *,
         n_features_to_select: int | None = None,
-        n_samples: int | None = None,
+        n_samples: int | Literal["all"] | None = None,
         balanced: bool = False,
         categorical: Declared = None,
         literal: bool = False,
@@ -62,22 +68,18 @@ class ReliefF(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows that share a value of `groups`, such as rows of one event, are not each other's neighbours."""
-        for name in ("n_neighbors", "n_features_to_select", "n_samples"):
-            count = getattr(self, name)
-            if not (isinstance(count, Integral) and int(count) >= 1) and (
-                count is not None or name == "n_neighbors"
-            ):
-                raise InputError(f"{name} is {count!r}, but must be a whole number from 1.")
+        self._check_options()
         values, labels = encode_training(self, X, y, self.categorical)
         if groups is not None:
             check_consistent_length(labels, groups)
             groups = np.unique(np.asarray(groups), return_inverse=True)[1]
+        self.anchors_ = self._draw_anchors(labels)
         self.feature_importances_ = relief_weights(
             values,
             labels,
             categorical_mask(self),
             self.n_neighbors,
-            self._draw_anchors(labels),
+            self.anchors_,
             groups,
             self.balanced,
             self.literal,
@@ -86,15 +88,22 @@ class ReliefF(SelectorMixin, BaseEstimator):
         self.top_features_ = order_by(self.feature_importances_)
         return self
 
-    def _draw_anchors(self, labels: NDArray[np.int64]) -> NDArray[np.int64] | None:
-        """Without replacement and class by class, so that a small sample cannot miss the failures."""
-        if self.n_samples is None or self.n_samples >= len(labels):
-            return None
-        shuffled = check_random_state(self.random_state).permutation(len(labels))
-        turn = np.empty(len(labels))
-        for label, size in enumerate(np.bincount(labels)):
-            turn[shuffled[labels[shuffled] == label]] = np.arange(size) / (1 if self.balanced else size)
-        return np.sort(np.argsort(turn, kind="stable")[: self.n_samples])
+    def _check_options(self) -> None:
+        others = {"n_neighbors": (), "n_features_to_select": (None,), "n_samples": (None, "all")}
+        for name, allowed in others.items():
+            count = getattr(self, name)
+            if not (isinstance(count, Integral) and int(count) >= 1) and count not in allowed:
+                either = " or 'all'" if "all" in allowed else ""
+                raise InputError(f"{name} is {count!r}, but must be a whole number from 1{either}.")
+
+    def _draw_anchors(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        count = len(labels) if self.n_samples == "all" else self.n_samples
+        anchors = draw_anchors(labels, count, self.random_state)
+        if count is None and len(anchors) < len(labels):
+            sample = describe_anchors(labels, anchors, [f"rows of class {name}" for name in self.classes_])
+            remedy = "ReliefF(n_samples='all') takes every row, and a number takes that many."
+            warnings.warn(f"{sample} {remedy}", SamplingWarning, stacklevel=3)
+        return anchors
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self)

@@ -1,5 +1,6 @@
 """`ReliefSVMSelector`, the paper's two stages as one scikit-learn selector."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -12,6 +13,7 @@ from sklearn.utils import ClassifierTags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from tagsift.criticality import encoding, prefixes
+from tagsift.criticality.anchors import SamplingWarning
 from tagsift.criticality.metrics import Performance, check_eta, measure
 from tagsift.criticality.relief import ReliefF
 from tagsift.criticality.tuning import Split, failure_class, make_splits
@@ -99,7 +101,8 @@ class ReliefSVMSelector(SelectorMixin, BaseEstimator):
         splits = make_splits(self.cv, failed, groups, self.random_state)
         if not splits:
             raise InputError("Cross-validation needs two rows of each class. Add rows, or use rule='half'.")
-        orders = [prefixes.order_by(weigh(train))[: self.max_features] for train, _ in splits]
+        with warnings.catch_warnings(action="ignore", category=SamplingWarning):  # Said once, above.
+            orders = [prefixes.order_by(weigh(train))[: self.max_features] for train, _ in splits]
         if self.estimator is None:
             categorical = encoding.categorical_mask(self)
             score = prefixes.svm_scorer(

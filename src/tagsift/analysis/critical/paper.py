@@ -7,15 +7,15 @@ from tagsift.analysis.critical.portraits import MOST_PORTRAITS, Spread
 from tagsift.analysis.critical.question import Question
 from tagsift.analysis.critical.result import Component, Criticality
 from tagsift.criticality import study
+from tagsift.criticality.anchors import rare_classes
 from tagsift.criticality.cases import FEWEST_FAILURES, FEWEST_NORMAL, Feature, thinned
-from tagsift.criticality.metrics import by_guessing
 from tagsift.criticality.prefixes import Rule, order_by
-from tagsift.criticality.published import run_published
+from tagsift.criticality.published import MOST_OF_A_CLASS, run_published
 from tagsift.errors import InputError
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.failures import Stops
 
-_MOST_OF_A_CLASS = 20_000  # The SVM's time grows with the square of the rows.
+_MOST_CELLS = 2**26  # Of the classes that are not rare. Ranking needs about 20 bytes for each.
 
 
 def as_published(question: Question, rule: Rule) -> Criticality:
@@ -25,14 +25,12 @@ def as_published(question: Question, rule: Rule) -> Criticality:
         failures, horizon = len(outcome.start), look * MICROSECOND
     else:
         failed, normal, failures = outcome.failed, outcome.normal, int(outcome.failed.sum())
-    rows = np.sort(
-        np.concatenate([thinned(np.flatnonzero(kind), _MOST_OF_A_CLASS) for kind in (failed, normal)])
-    )
+    names = candidates.names
+    rows = _rows_that_fit(failed, normal, len(names))
     unused = int((failed | normal).sum()) - len(rows)
     question.tally.drop("rows_not_sampled", unused, "row", "beyond an even sample: not used")
 
-    names = candidates.names
-    values = np.column_stack([candidates.read(Feature(name))[rows] for name in names])
+    values = candidates.sample([Feature(name) for name in names], rows).T
     categorical = np.array([name in candidates.states for name in names])
     for place in np.flatnonzero(categorical):
         known = ~np.isnan(values[:, place])
@@ -40,6 +38,7 @@ def as_published(question: Question, rule: Rule) -> Criticality:
     found = run_published(
         values, failed[rows], categorical, rule, question.eta, question.seed, question.n_jobs
     )
+    question.tally.notes.extend(found.notes)
     signals: dict[str, list[str]] = {}
     for place in order_by(found.weights)[: found.size]:
         signals.setdefault(question.components.owners[names[place]], []).append(names[place])
@@ -52,7 +51,7 @@ def as_published(question: Question, rule: Rule) -> Criticality:
         component_map=question.components,
         horizon=horizon,
         curve=found.curve,
-        guessing=by_guessing(failed[rows].sum(), normal[rows].sum(), question.eta),
+        guessing=found.guessing,
         portraits=tuple(
             Spread.of(
                 question.components.owners[names[place]],
@@ -64,6 +63,15 @@ def as_published(question: Question, rule: Rule) -> Criticality:
             for place in order_by(found.weights)[: min(found.size, MOST_PORTRAITS)]
         ),
     )
+
+
+def _rows_that_fit(failed: NDArray[np.bool_], normal: NDArray[np.bool_], signals: int) -> NDArray[np.int64]:
+    """Every row of a rare class, and of the others as many as memory allows."""
+    classes = [np.flatnonzero(kind) for kind in (failed, normal)]
+    rare = rare_classes(np.array([len(rows) for rows in classes]))
+    most = max(MOST_OF_A_CLASS, _MOST_CELLS // signals // int((~rare).sum()))
+    kept = [rows if whole else thinned(rows, most) for rows, whole in zip(classes, rare, strict=True)]
+    return np.sort(np.concatenate(kept))
 
 
 def _label_horizons(question: Question, stops: Stops) -> tuple[NDArray[np.bool_], NDArray[np.bool_], int]:
