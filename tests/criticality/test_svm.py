@@ -70,6 +70,16 @@ def test_a_cache_of_two_rows_gives_the_same_machine():
     np.testing.assert_array_equal(roomy.dual_coef_, tiny.dual_coef_)
 
 
+def test_work_cut_into_many_calls_gives_the_same_decisions(monkeypatch):
+    values, labels = problem()
+    whole = CostSensitiveSVC(gamma=0.3).fit(values, labels)
+    expected = whole.decision_function(values)
+    monkeypatch.setattr("tagsift.kernels.svm._VISITS_A_CALL", 2000)
+    np.testing.assert_array_equal(whole.decision_function(values), expected)
+    cut = CostSensitiveSVC(gamma=0.3).fit(values, labels)
+    np.testing.assert_allclose(cut.decision_function(values), expected, atol=1e-2)
+
+
 def test_contradictory_copies_converge():
     values, labels = np.repeat([[0.0], [1.0]], 30, axis=0), np.r_[[0] * 25, [1] * 5, [0] * 5, [1] * 25]
     assert CostSensitiveSVC(gamma=1).fit(values, labels).predict([[0], [1]]).tolist() == [0, 1]

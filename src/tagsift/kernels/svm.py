@@ -20,7 +20,7 @@ Singles = NDArray[np.float32]
 CACHE_BYTES = 200 * 2**20
 _BLOCK = 4096  # A search key is a float's leading bits and the row's place in a block of this size.
 _BARRED = np.float32(1e30)
-_STEPS_A_CALL = 2_000_000_000  # In row visits. Python sees Ctrl-C between calls.
+_VISITS_A_CALL = 250_000_000  # To a row of up to 63 signals. Python sees Ctrl-C between calls.
 
 
 class Machine(NamedTuple):
@@ -77,7 +77,7 @@ def fit(
             cannot_fall,
             cache,
             tolerance,
-            _STEPS_A_CALL // width // 8 + 1,
+            _passes_a_call(table),
         )
         steps += taken
     return Machine(
@@ -91,8 +91,15 @@ def decide(machine: Machine, points: NDArray[np.floating]) -> Floats:
     support = _tiled(machine.support_vectors, machine.gamma)
     values = np.full(len(table) * TILE, machine.intercept)
     row = np.empty(TILE, np.float32)
-    _add_decisions(table, support, machine.coefficients[machine.coefficients != 0], values, row)
+    coefficients = machine.coefficients[machine.coefficients != 0]
+    step = _passes_a_call(support) // TILE + 1
+    for first in range(0, len(table), step):
+        _add_decisions(table[first : first + step], support, coefficients, values[first * TILE :], row)
     return values[: len(points)]
+
+
+def _passes_a_call(table: Singles) -> int:
+    return _VISITS_A_CALL // max(len(table) * TILE, 1) // max(table.shape[1] // 32, 1) + 1
 
 
 def _tiled(points: NDArray[np.floating], gamma: float) -> Singles:
