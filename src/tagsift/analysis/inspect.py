@@ -1,7 +1,9 @@
 """What an export was understood to hold, signal by signal."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,12 @@ import polars as pl
 from tagsift.plant import traits
 from tagsift.plant.durations import format_duration
 from tagsift.plant.failures import FailureLog
+from tagsift.plant.signals import Signals
 from tagsift.plant.table import Table
 from tagsift.readers.log import read_log
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.table import Source, read_table
+from tagsift.workers.threads import map_threads
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,16 @@ def inspect(data: Source, *, failures: "Source | None" = None, read: ReadOptions
     """
     table = read_table(data, read)
     log = None if failures is None else read_log(failures, table, read)
-    return Inspection(table, tuple(_summarise(column, table) for column in table.signals), log)
+    return Inspection(table, tuple(_summaries(table)), log)
+
+
+def _summaries(table: Table) -> Iterator[SignalSummary]:
+    def summarise(share: Signals) -> list[SignalSummary]:
+        return [_summarise(column, table) for column in share.frame(share.names)]
+
+    if table.store.in_memory:
+        return iter(summarise(table.store))
+    return chain.from_iterable(map_threads(summarise, table.store.shares(table.names), stage="Summarising"))
 
 
 def _summarise(column: pl.Series, table: Table) -> SignalSummary:

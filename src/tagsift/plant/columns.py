@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -20,8 +20,8 @@ from tagsift.plant.signals import ALL, Extent
 
 Positions = NDArray[np.integer]
 
-# To skip fewer rows than a usual row group has saves nothing.
-_GAP_ROWS = 2**17
+# To skip fewer rows saves less than another read costs.
+_GAP_ROWS = 2**12
 
 
 class Store(ABC):
@@ -40,6 +40,16 @@ class Store(ABC):
     def is_shared(self, key: str) -> bool:
         """Whether another process can read the column for itself."""
         return False
+
+    @property
+    def grain(self) -> int:
+        """About how many rows are fetched to read one."""
+        return 1
+
+    @property
+    def file_rows(self) -> int:
+        """The rows of the longest file that it is made of."""
+        return len(self)
 
 
 class Survey(NamedTuple):
@@ -115,11 +125,18 @@ def load(columns: Sequence[Column], rows: slice = ALL) -> list[pl.Series]:
     ]
 
 
-class Share(list[Column]):
-    """Columns for one task. Pickled, they take nothing else of their stores along."""
+@dataclass(frozen=True)
+class Share:
+    """Some rows of some columns, for one task. Pickled, it takes nothing else of their stores along."""
+
+    columns: Sequence[Column]
+    rows: slice
+
+    def load(self) -> list[pl.Series]:
+        return load(self.columns, self.rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Share, (portable(self),)
+        return Share, (portable(self.columns, self.rows), ALL)
 
 
 def shares(columns: Sequence[Column], stage: str) -> Iterator[Sequence[Column]]:
@@ -182,6 +199,16 @@ def is_shared(column: Column) -> bool:
     return isinstance(column, Stored) and column.store.is_shared(column.key)
 
 
+def grain(columns: Sequence[Column]) -> int:
+    return max((store.grain for store in _keys_by_store(columns)), default=1)
+
+
+def band_height(columns: Sequence[Column]) -> int:
+    """The rows to read at a time. Whole columns would open each of many short files again for every share."""
+    longest = max((store.file_rows for store in _keys_by_store(columns)), default=0)
+    return max(4 * longest, signals.CELLS_A_SHARE // max(len(columns), 1), 1)
+
+
 def overlaps(heights: Sequence[int], rows: slice) -> Iterator[tuple[int, slice]]:
     """Of parts that lie one under the other, those that hold some of the rows, and which of their own."""
     for place, (start, height) in enumerate(zip(accumulate(heights, initial=0), heights, strict=False)):
@@ -194,16 +221,19 @@ def end_to_end(pieces: Sequence[pl.Series]) -> pl.Series:
     """The pieces as one series, of a type that fits them all."""
     if len(pieces) == 1:
         return pieces[0]
-    dtype = common_dtype([piece.dtype for piece in pieces])
-    return pl.concat([piece if piece.dtype == dtype else piece.cast(dtype) for piece in pieces], rechunk=True)
+    dtypes = [piece.dtype for piece in pieces]
+    if dtypes.count(dtypes[0]) < len(dtypes):
+        dtype = common_dtype(dtypes)
+        pieces = [piece.cast(dtype) for piece in pieces]
+    return reduce(pl.Series.append, pieces[1:], pieces[0].clone())
 
 
 def common_dtype(dtypes: Sequence[pl.DataType]) -> pl.DataType:
-    if len(distinct := dict.fromkeys(dtypes)) == 1:
+    if dtypes.count(dtypes[0]) == len(dtypes):
         return dtypes[0]
-    return pl.concat([pl.DataFrame(schema={"": dtype}) for dtype in distinct], how="vertical_relaxed").dtypes[
-        0
-    ]
+    return pl.concat(
+        [pl.DataFrame(schema={"": dtype}) for dtype in dict.fromkeys(dtypes)], how="vertical_relaxed"
+    ).dtypes[0]
 
 
 def nulls(count: int) -> pl.Series:
@@ -261,6 +291,14 @@ class _Stacked(Store):
     def is_shared(self, key: str) -> bool:
         return all(is_shared(part[key]) for part in self.parts if key in part)
 
+    @cached_property
+    def grain(self) -> int:
+        return max((grain(list(part.values())[-1:]) for part in self.parts), default=1)
+
+    @property
+    def file_rows(self) -> int:
+        return max(self.heights, default=0)
+
     def _present(self, place: int, keys: Sequence[str]) -> dict[str, Column]:
         part = self.parts[place]
         return {key: part[key] for key in keys if key in part}
@@ -290,7 +328,7 @@ class _Picked(Store):
             return self.store.read(keys, slice(int(positions[0]), int(positions[-1]) + 1))
         if not len(needed := np.sort(positions[positions >= 0])):
             return [nulls(len(positions))] * len(keys)
-        breaks = np.flatnonzero(np.diff(needed) > _GAP_ROWS)
+        breaks = np.flatnonzero(np.diff(needed) > max(self.grain, _GAP_ROWS))
         starts, stops = needed[np.append(0, breaks + 1)], needed[np.append(breaks, -1)] + 1
         skipped = stops - np.cumsum(stops - starts)
         within = positions - skipped[np.searchsorted(starts, positions, side="right") - 1]
@@ -298,7 +336,7 @@ class _Picked(Store):
         stretches = list(map(slice, starts.tolist(), stops.tolist()))
         return [
             end_to_end(pieces).gather(index)
-            for share in signals.in_shares(keys, int((stops - starts).sum()))
+            for share in signals.in_shares(keys, int((stops - starts).sum()), widest=len(keys))
             for pieces in zip(*(self.store.read(share, stretch) for stretch in stretches), strict=True)
         ]
 
@@ -311,6 +349,14 @@ class _Picked(Store):
 
     def is_shared(self, key: str) -> bool:
         return self.store.is_shared(key)
+
+    @property
+    def grain(self) -> int:
+        return self.store.grain
+
+    @property
+    def file_rows(self) -> int:
+        return self.store.file_rows
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Nearly all steps are 1, so they pack to almost nothing."""

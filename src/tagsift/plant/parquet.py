@@ -3,11 +3,11 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -17,16 +17,18 @@ from tagsift.plant.columns import Store, Stored
 
 # About what a footer spends on one column of one row group.
 _FOOTER_BYTES_A_CHUNK = 100
-_FOOTER_BYTES_ON_A_WORKER = 2**28
+# Parsed, a footer takes about seven times its size. Small ones are kept only while all fit the lower budget.
+_SMALL_FOOTER, _LOWER_BUDGET, _UPPER_BUDGET = 2**21, 2**24, 2**28
 
 
 @dataclass(frozen=True)
 class _Version:
-    """A file as it was when it was opened."""
+    """A file as it was when it was opened, with the size of its footer."""
 
     path: Path
     size: int
     modified: int
+    footer: int
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -55,72 +57,89 @@ class _Version:
             )
 
 
-class _Footer:
-    """The lazy frame keeps the parsed footer, which for a wide file takes longer than most reads."""
-
-    def __init__(self, version: _Version) -> None:
-        with version.reading():
-            self.scan = pl.scan_parquet(version.path, glob=False, hive_partitioning=False)
-            width = len(self.scan.collect_schema())
-            self.height: int = self.scan.select(pl.len()).collect().item()
-            with version.path.open("rb") as file:
-                file.seek(-8, os.SEEK_END)
-                self.size = int.from_bytes(file.read(4), "little")
-        # polars does not tell the size of the row groups.
-        self.group_rows = min(self.height * width * 2 * _FOOTER_BYTES_A_CHUNK // self.size, self.height)
+_scans: dict[_Version, pl.LazyFrame] = {}
+_scans_lock = threading.Lock()
 
 
-_footers: dict[_Version, _Footer] = {}
-_footers_lock = threading.Lock()
+def _scan(version: _Version, schema: Mapping[str, pl.DataType] | None = None) -> pl.LazyFrame:
+    return pl.scan_parquet(
+        version.path, glob=False, hive_partitioning=False, schema=schema, extra_columns="ignore"
+    )
 
 
-def _remembered_footer(version: _Version) -> _Footer:
-    """A worker gets task after task on the same files."""
-    with _footers_lock:
-        if version not in _footers:
-            while sum(footer.size for footer in _footers.values()) > _FOOTER_BYTES_ON_A_WORKER:
-                del _footers[next(iter(_footers))]
-            _footers[version] = _Footer(version)
-        return _footers[version]
+def _kept_scan(version: _Version) -> pl.LazyFrame | None:
+    """A lazy frame holds its parsed footer, which for a wide file takes longer than most reads."""
+    with _scans_lock:
+        if version not in _scans:
+            kept = list(_scans)
+            if version.footer < _SMALL_FOOTER and sum(other.footer for other in kept) > _LOWER_BUDGET:
+                return None
+            while sum(other.footer for other in kept) > _UPPER_BUDGET:
+                _scans.pop(kept.pop(0), None)
+            scan = _scan(version)
+            scan.select(pl.len()).collect_schema()
+            _scans[version] = scan
+        return _scans.get(version)
 
 
 @dataclass(eq=False)
 class _Rows(Store):
     version: _Version
-    first: int
-    height: int
-    footer: _Footer | None = None
+    schema: Mapping[str, pl.DataType]
+    rows: range
+    group_rows: int
 
     def __len__(self) -> int:
-        return self.height
+        return len(self.rows)
+
+    @property
+    def grain(self) -> int:
+        return self.group_rows
 
     def read(self, keys: Sequence[str], rows: slice) -> list[pl.Series]:
-        footer, count = self.footer or _remembered_footer(self.version), rows.stop - rows.start
-        scan, cells = footer.scan.slice(self.first + rows.start, count), []
+        own, cells = self.rows[rows], list[pl.Series]()
         with self.version.reading():
+            kept = _kept_scan(self.version)
             # For however few rows, polars fetches the columns of whole row groups.
-            for share in signals.in_shares(keys, max(count, footer.group_rows), widest=len(keys)):
-                cells += scan.select(pl.selectors.by_name(share)).collect().get_columns()
+            for share in signals.in_shares(keys, max(len(own), self.grain), widest=len(keys)):
+                scan = _scan(self.version, self._schema(share)) if kept is None else kept
+                cells += (
+                    scan.select(pl.selectors.by_name(share))[own.start : own.stop].collect().get_columns()
+                )
         return cells
 
     def part(self, keys: Sequence[str], rows: slice) -> Store:
-        return _Rows(self.version, self.first + rows.start, rows.stop - rows.start, self.footer)
+        return _Rows(self.version, self._schema(keys), self.rows[rows], self.grain)
 
     def is_shared(self, key: str) -> bool:
         return True
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Rows, (self.version, self.first, self.height)
+    def _schema(self, keys: Sequence[str]) -> dict[str, pl.DataType]:
+        return {key: self.schema[key] for key in keys}
 
 
 def open_parquet(path: Path) -> list[Stored]:
     """The file's columns, of which nothing is read yet."""
-    status = path.stat()
-    footer = _Footer(version := _Version(path.resolve(), status.st_size, status.st_mtime_ns))
-    store, schema = _Rows(version, 0, footer.height, footer), footer.scan.collect_schema()
-    # A year of daily files names each column 365 times.
-    names = map(sys.intern, schema.names())
-    return [Stored(name, dtype, store, name) for name, dtype in zip(names, schema.dtypes(), strict=True)]
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        file.seek(-8, os.SEEK_END)
+        version = _Version(
+            path.resolve(), status.st_size, status.st_mtime_ns, int.from_bytes(file.read(4), "little")
+        )
+    with version.reading():
+        scan = _scan(version) if (kept := _kept_scan(version)) is None else kept
+        # A year of daily files has each name and type 365 times.
+        usual: dict[type, pl.DataType] = {pl.Float32: pl.Float32(), pl.Float64: pl.Float64()}
+        schema = {
+            sys.intern(name): usual.get(dtype.base_type(), dtype)
+            for name, dtype in scan.collect_schema().items()
+        }
+        height = scan.select(pl.len()).collect().item()
+    # polars does not tell the size of the row groups, so it is estimated, on the safe side.
+    group_rows = min(2 * height * len(schema) * _FOOTER_BYTES_A_CHUNK // version.footer + 1, height)
+    store = _Rows(version, schema, range(height), group_rows)
+    weakref.finalize(store, _scans.pop, version, None)
+    return [Stored(name, dtype, store, name) for name, dtype in schema.items()]
 
 
 def damaged(path: Path, error: BaseException) -> InputError:

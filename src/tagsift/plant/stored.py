@@ -1,20 +1,24 @@
 """Signals that are read from their stores a part at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from tagsift import progress
 from tagsift.plant import columns
+from tagsift.plant.ahead import one_ahead
 from tagsift.plant.columns import Column, Stored
 from tagsift.plant.signals import ALL, Extent, Floats, Rows, Signals, in_shares
-from tagsift.workers.tasks import map_tasks
-from tagsift.workers.threads import map_threads
+from tagsift.plant.survey import survey
 
-READ_AHEAD_BYTES = 300 * 2**20
+# The least and most that `blocks` holds.
+READ_AHEAD_BYTES = 150 * 2**20, 700 * 2**20
+_LANES = 16
 
 
 class StoredSignals(Signals):
@@ -39,37 +43,58 @@ class StoredSignals(Signals):
             for name, column in self._columns.items()
             if isinstance(column, Stored) and column.survey and len(column) == len(self)
         }
-        if unknown := [name for name in self._columns if name not in extents]:
-            run = map_tasks if all(map(columns.is_shared, self._named(unknown))) else map_threads
-            for found in run(_extents, self.shares(unknown), stage="Surveying"):
-                extents |= found
+        unknown = [name for name in self._columns if name not in extents]
+        for name, found in zip(unknown, survey(self._named(unknown), self._rows), strict=True):
+            extents[name] = found.extent
         return {name: extents[name] for name in self._columns}
 
     def frame(self, names: Sequence[str], rows: Rows = ALL) -> pl.DataFrame:
+        named, pieces = self._named(names), [list[pl.Series]() for _ in names]
+        for place, _, cells in self._pieces(named, rows):
+            pieces[place].append(cells)
         return pl.DataFrame(
             [
                 cells
                 if isinstance(column, Stored) and column.survey and not column.survey.flawed
                 else columns.without_nan(cells)
-                for column, cells in zip(self._named(names), self._cells(names, rows), strict=True)
+                for column, cells in zip(named, map(columns.end_to_end, pieces), strict=True)
             ]
         )
 
     def read(self, names: Sequence[str], rows: Rows = ALL) -> Floats:
         values = np.empty((len(names), len(self._rows[rows] if isinstance(rows, slice) else rows)))
-        for place, cells in enumerate(self._cells(names, rows)):
-            values[place] = cells.to_numpy()
+        for place, start, cells in self._pieces(self._named(names), rows):
+            values[place, start : start + len(cells)] = cells.to_numpy()
         return values
 
     def blocks(self, names: Sequence[str], size: int) -> Iterator[pl.DataFrame]:
-        row_bytes = sum(4 if column.dtype == pl.Float32 else 8 for column in self._named(names))
-        step = max(min(READ_AHEAD_BYTES // max(row_bytes, 1), 2**20) // size, 1) * size
-        with ThreadPoolExecutor(1) as pool:
-            ahead = pool.submit(self.frame, names, slice(0, step))
-            for start in range(0, len(self), step):
-                piece = ahead.result()
-                ahead = pool.submit(self.frame, names, slice(start + step, start + 2 * step))
-                yield from piece.iter_slices(size)
+        """A large row group is fetched anew for each piece of it, so pieces are as long as memory allows.
+
+        The signals are cut into lanes that are refilled in turn, each while the caller works. So there is
+        never a second piece of the whole width in memory.
+        """
+        if not names:
+            return
+        named, (least, most) = self._named(names), READ_AHEAD_BYTES
+        row_bytes = sum(4 if column.dtype == pl.Float32 else 8 for column in named)
+        length = min(max(2 * columns.grain(named), least // row_bytes), most // row_bytes)
+        count = max(min(length // size, len(names), _LANES), 1)
+        step = max(length // size // count, 1) * size
+        lanes = [
+            names[len(names) * lane // count : len(names) * (lane + 1) // count] for lane in range(count)
+        ]
+        pieces = sorted(
+            (start, lane, stop)
+            for lane in range(count)
+            for start, stop in pairwise([0, *range((lane + 1) * step, len(self), count * step), len(self)])
+        )
+        held = [pl.DataFrame()] * count
+        frames = (self.frame(lanes[lane], slice(start, stop)) for start, lane, stop in pieces)
+        with closing(one_ahead(frames)) as read:
+            for _ in range(0, len(self), step):
+                held = [piece if len(piece) else next(read) for piece in held]
+                yield from pl.concat([piece[:step] for piece in held], how="horizontal").iter_slices(size)
+                held = [piece[step:] if len(piece) > step else pl.DataFrame() for piece in held]
 
     def share(self, names: Sequence[str], rows: slice = ALL) -> "StoredSignals":
         return StoredSignals(self._named(names), self._rows[rows])
@@ -87,16 +112,28 @@ class StoredSignals(Signals):
     def _named(self, names: Sequence[str]) -> list[Column]:
         return [self._columns[name] for name in names]
 
-    def _cells(self, names: Sequence[str], rows: Rows) -> Iterator[pl.Series]:
-        named, own = self._named(names), self._rows
-        if isinstance(rows, slice) and own[rows].step == 1:
-            count, rows = len(own[rows]), slice(own[rows].start, own[rows].stop)
-        else:
-            positions = np.arange(own.start, own.stop, own.step)[rows]
-            named, count, rows = columns.gather(named, pl.Series(positions)), len(positions), ALL
-        for share in in_shares(named, count):
-            yield from columns.load(share, rows)
-
-
-def _extents(share: Signals) -> dict[str, Extent]:
-    return {cells.name: Extent.of(cells) for cells in share.frame(share.names)}
+    def _pieces(self, named: Sequence[Column], rows: Rows) -> Iterator[tuple[int, int, pl.Series]]:
+        """Each with the place of its column, and of its first row among those asked for."""
+        own = self._rows[rows] if isinstance(rows, slice) else self._rows
+        asked = (
+            np.arange(own.start, own.stop, own.step)
+            if isinstance(rows, slice)
+            else np.asarray(rows) * own.step + own.start
+        )
+        if not len(asked):
+            yield from ((place, 0, cells) for place, cells in enumerate(columns.load(named, slice(0, 0))))
+            return
+        height, tiles = columns.band_height(named), []
+        edges = np.searchsorted(asked, np.arange(asked[0], asked[-1] + height + 1, height)).tolist()
+        for start, stop in pairwise(dict.fromkeys(edges)):
+            span = int(asked[stop - 1] - asked[start]) + 1
+            tiles += [
+                (start, asked[start:stop], share) for share in in_shares(range(len(named)), span, len(named))
+            ]
+        for start, band, places in progress.track("Reading", tiles, len(tiles)) if len(tiles) > 8 else tiles:
+            share = [named[place] for place in places]
+            if band[-1] - band[0] + 1 == len(band):
+                loaded = columns.load(share, slice(int(band[0]), int(band[-1]) + 1))
+            else:
+                loaded = columns.load(columns.gather(share, pl.Series(band)))
+            yield from ((place, start, cells) for place, cells in zip(places, loaded, strict=True))

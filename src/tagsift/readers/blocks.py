@@ -6,13 +6,13 @@ import io
 import os
 import re
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
 from charset_normalizer import CharsetMatch, from_bytes
 
 from tagsift.errors import InputError
+from tagsift.plant.ahead import one_ahead
 from tagsift.readers import limits
 from tagsift.readers.sheet import Request
 
@@ -28,12 +28,7 @@ def read_blocks(file: io.BufferedReader, source: str, request: Request) -> Gener
         _as_utf8(_unpacked(file, source) if packed else _plain(file), source, request), source
     )
     # The next block is read, unpacked and decoded while the caller parses this one.
-    with ThreadPoolExecutor(1) as pool:
-        block = next(blocks, None)
-        while block is not None:
-            ahead = pool.submit(lambda: next(blocks, None))
-            yield block
-            block = ahead.result()
+    yield from one_ahead(blocks)
 
 
 def _plain(file: io.BufferedReader) -> Iterator[bytes]:

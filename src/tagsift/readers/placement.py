@@ -46,7 +46,7 @@ def on_grid(tracks: list[Track], grid: Grid, request: Request) -> Aligned:
 
     until = max(grid.slot(int(last), track.hold) for track in tracks for last in track.times[-1:])
     slots = _occupied(tracks, grid, until)
-    large = request.shelf.would_take(len(slots) * sum(len(track.signals) for track in tracks))
+    large = request.shelf.is_needed(len(slots) * sum(len(track.signals) for track in tracks))
     placer, kept = _Placer(grid, slots, request.shelf, large), []
     for track in one_by_one(tracks[::-1], "Aligning"):
         times = track.times

@@ -25,13 +25,9 @@ class Shelf:
     cells: int = 0
     scratch: Scratch = field(default_factory=Scratch)
 
-    def takes(self, cells: int) -> bool:
-        self.cells += cells
-        return self.cells > self.most
-
-    def would_take(self, cells: int) -> bool:
-        """For a table made of the files' cells. One made of the caller's frame stays in memory."""
-        return self.cells > 0 and max(cells, self.cells) > self.most
+    def is_needed(self, table_cells: int = 0) -> bool:
+        """Small files may make a large table. The caller's frames bring no cells, and so stay in memory."""
+        return self.cells > 0 and max(self.cells, table_cells) > self.most
 
     def put(self, signal: pl.Series) -> Stored:
         return spill([signal], self.scratch)[0].surveyed(signal)

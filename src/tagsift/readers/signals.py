@@ -53,28 +53,32 @@ class Cleaner:
             own = column.to_frame("text").with_row_index("row").drop_nulls()
             words = own if words is None else pl.concat([own, words.drop("column")])
             column = pl.repeat(None, len(column), dtype=pl.Float64, eager=True).alias(column.name)
-        elif not isinstance(dtype, pl.Float32 | pl.Float64):
-            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-                return self._leave_out(column.name)
-            column = column.cast(pl.Float64)
-        return self._numbers(column) if words is None else self._with_words(column, words)
+        elif (wanted := signal_type(dtype)) is None:
+            return self._leave_out(column.name)
+        elif wanted is not dtype:
+            column = column.cast(wanted)
+        return self.clean_numbers(column) if words is None else self._with_words(column, words)
 
     def absorb(self, later: "Cleaner") -> None:
         self.account.absorb(later.account)
         self.states |= later.states
 
+    def is_ordinary(self, low: float, high: float) -> bool:
+        """Whether numbers that reach from `low` to `high` are sure to need no cleaning."""
+        plausible = low > -ABSURD and high < ABSURD and low not in SENTINELS and high not in SENTINELS
+        return plausible and not len(self._missing_numbers)
+
     def _leave_out(self, name: str) -> pl.Series | None:
         self.account.name(name, "column", "of free text, ids or further times left out")
         return None
 
-    def _numbers(self, column: pl.Series) -> pl.Series:
+    def clean_numbers(self, column: pl.Series) -> pl.Series:
         low, high = column.min(), column.max()
         if not isinstance(low, float) or not isinstance(high, float):
             return column
         if math.isnan(column.sum()):  # `min` and `max` pass over NaN.
             self.flawed.add(column.name)
-        ordinary = low > -ABSURD and high < ABSURD and low not in SENTINELS and high not in SENTINELS
-        if ordinary and not self.options.missing:
+        if self.is_ordinary(low, high):
             return column
         values = column.to_numpy()
         bad = np.abs(values) >= (math.inf if self.options.keep_sentinels else ABSURD)
@@ -121,7 +125,7 @@ class Cleaner:
             codes, self.states[name] = {state: code for code, state in enumerate(states)}, tuple(states)
             column = as_text(column).replace_strict(codes, default=None, return_dtype=pl.Float64)
         else:
-            column = self._numbers(column)
+            column = self.clean_numbers(column)
         lookup = np.array([codes.get(text, math.nan) for text in texts], float)
         rejected: Counter[str] = Counter()
         for place in np.flatnonzero(np.isnan(lookup)):
@@ -130,6 +134,13 @@ class Cleaner:
             self.account.rejected[name].update(rejected)
             self.flawed.add(name)
         return column.clone().scatter(words["row"], lookup[places])
+
+
+def signal_type(dtype: pl.DataType) -> pl.DataType | None:
+    """The floats that a column of numbers becomes; nothing for any other column."""
+    if isinstance(dtype, pl.Float32 | pl.Float64):
+        return dtype
+    return pl.Float64() if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null) else None
 
 
 def _are_levels(column: pl.Series) -> bool:

@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 
 from tagsift.errors import InputError
-from tagsift.plant.columns import load
 from tagsift.plant.parquet import damaged, open_parquet
 from tagsift.readers import limits
 from tagsift.readers.heading import name_columns
@@ -29,6 +28,14 @@ Source: TypeAlias = "str | os.PathLike[str] | Sequence[str | os.PathLike[str]] |
 
 
 def open_sheets(data: Source, request: Request, frame_name: str = "The frame") -> list[Sheet]:
+    sheets, shelf = _sheets(data, request, frame_name), request.shelf
+    # Workers read their own share of a Parquet file of any size.
+    if shelf.is_needed() or (on_cluster() and math.isfinite(shelf.most)):
+        return sheets
+    return [sheet.loaded() for sheet in sheets]
+
+
+def _sheets(data: Source, request: Request, frame_name: str) -> list[Sheet]:
     given: Any = data.collect() if isinstance(data, pl.LazyFrame) else data
     if isinstance(given, pl.DataFrame) or (hasattr(given, "iloc") and given.ndim == 2):
         request.account.understood("format", "frame")
@@ -38,7 +45,7 @@ def open_sheets(data: Source, request: Request, frame_name: str = "The frame") -
         return _open(Path(given).expanduser(), request)
     if isinstance(given, np.ndarray) or not hasattr(given, "__iter__") or isinstance(given, dict | bytes):
         raise InputError(f"Cannot read a {type(given).__name__}. Give a path, several paths or a frame.")
-    if sheets := [sheet for item in given for sheet in open_sheets(item, request, frame_name)]:
+    if sheets := [sheet for item in given for sheet in _sheets(item, request, frame_name)]:
         return sheets
     raise InputError("No file was given. Give a path, several paths or a frame.")
 
@@ -68,12 +75,10 @@ def _open(path: Path, request: Request) -> list[Sheet]:
 
 
 def _parquet(path: Path, request: Request) -> Sheet:
-    columns, shelf = open_parquet(path), request.shelf
+    columns = open_parquet(path)
     height = len(columns[0]) if columns else 0
-    # Workers read their own share of a file of any size.
-    stays = shelf.takes(height * len(columns)) or (on_cluster() and math.isfinite(shelf.most))
-    frame = StoredFrame.of(columns, (), shelf) if stays else pl.DataFrame(load(columns))
-    return _typed(str(path), frame, height, request)
+    request.shelf.cells += height * len(columns)
+    return _typed(str(path), StoredFrame.of(columns, (), request.shelf), height, request)
 
 
 def _typed(source: str, frame: pl.DataFrame | StoredFrame, height: int, request: Request) -> Sheet:

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from tagsift.errors import InputError, counted, listed, unknown_column
-from tagsift.plant.columns import without_nan
+from tagsift.plant.columns import Column, without_nan
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.names import match_name
-from tagsift.plant.signals import InMemory
+from tagsift.plant.signals import InMemory, Signals
 from tagsift.plant.stored import StoredSignals
 from tagsift.plant.table import Table
 from tagsift.readers import assets, layouts, limits, merging, shelf, zones
@@ -64,20 +64,16 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
     rows, grid, account = aligned.rows, aligned.grid, request.account
     signals = {column.name: column for column in rows.signals}
     rows.signals.clear()
-    for name in cleaner.flawed & signals.keys():
-        if isinstance(signal := signals[name], pl.Series):
-            signals[name] = without_nan(signal)
-    ordered = [signals[name] for name in names if name in signals]
-    in_memory = all(isinstance(column, pl.Series) for column in ordered)
+    present = [name for name in names if name in signals]
     if grid and (gaps := np.count_nonzero(np.diff(rows.times) > grid.period)):
         absent = (rows.times[-1] - rows.times[0]) // grid.period + 1 - len(rows.times)
         account.count(gaps, "gap", f"in time, of {counted(absent, 'step')} in all, left empty.")
     return Table(
         source,
-        InMemory(pl.DataFrame(ordered)) if in_memory else StoredSignals(ordered, range(len(rows.times))),
+        _store([signals.pop(name) for name in present], cleaner.flawed, request.shelf),
         time=pl.Series("time", rows.times).cast(pl.Datetime("us", zone)) if timed else None,
         period=grid.period * MICROSECOND if grid else None,
-        units={name: units[name] for name in names if name in units and name in signals},
+        units={name: units[name] for name in present if name in units},
         states=cleaner.states,
         kept={column.name[1:]: column.alias(column.name[1:]) for column in rows.kept},
         notes=account.notes(),
@@ -85,6 +81,18 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
         rejected={name: dict(counts) for name, counts in account.rejected.items()},
         understood=account.findings(),
     )
+
+
+def _store(signals: list[Column], flawed: set[str], place: shelf.Shelf) -> Signals:
+    """Each column is replaced in the list, so that readings are not held in memory twice."""
+    rows = len(signals[0])
+    large = place.is_needed(rows * len(signals))
+    for at, signal in enumerate(signals):
+        if isinstance(signal, pl.Series) and (large or signal.name in flawed):
+            signals[at] = place.put(signal) if large else without_nan(signal)
+    if all(isinstance(signal, pl.Series) for signal in signals):
+        return InMemory(pl.DataFrame(signals))
+    return StoredSignals(signals, range(rows))
 
 
 def _verbatim(options: ReadOptions, keep: Sequence[str], names: Sequence[str]) -> list[str | None]:

@@ -65,12 +65,12 @@ def _joined(
     parts = []
     for cells, words in blocks:
         parts.append((cells, words))
-        if shelf.takes(cells.height * cells.width):
+        shelf.cells += cells.height * cells.width
+        if shelf.is_needed():
             shelving = Shelving(shelf)
             while parts:
                 shelving.append(*parts.pop(0))
             for cells, words in blocks:
-                shelf.takes(cells.height * cells.width)
                 shelving.append(cells, words)
             return shelving.frame(), WORDS.to_frame()
     starts = accumulate((cells.height for cells, _ in parts), initial=0)
