@@ -1,0 +1,1 @@
+"""The parts of `speed.py`, and the generators and timers that they share."""
