@@ -141,6 +141,9 @@ def assert_reads_like(store, frame):
     blocks = list(store.blocks(names, 7))
     assert [len(block) for block in blocks] == [len(block) for block in expected.blocks(names, 7)]
     assert_frame_equal(pl.concat(blocks), frame[names])
+    assert_frame_equal(
+        pickle.loads(pickle.dumps(store.share(names, slice(1, None, 3)))).frame(names), frame[1::3][names]
+    )
     part = pickle.loads(pickle.dumps(store.renamed({names[0]: "new"}).share(["new"], slice(2, 19))))
     assert_frame_equal(part.frame(["new"]), frame[2:19].select(new=names[0]))
     assert part.extents["new"] == expected.share(names, slice(2, 19)).extents[names[0]]
@@ -152,7 +155,7 @@ def test_messy_files_give_the_same_table(seed, tmp_path, monkeypatch):
     small = outcome(*export)
     as_if_large(monkeypatch, share=2 * ROWS)
     monkeypatch.setattr("tagsift.readers.blocks.BLOCK_BYTES", 2500)
-    monkeypatch.setattr("tagsift.plant.columns._GAP_ROWS", 4)
+    monkeypatch.setattr("tagsift.plant.views._GAP_ROWS", 4)
     monkeypatch.setattr("tagsift.plant.stored.READ_AHEAD_BYTES", (1500, 1500))
     # Some runs pass the limit only with the second file or block.
     monkeypatch.setattr("tagsift.readers.shelf.LARGE_CELLS", 500 * (seed % 5 == 0))

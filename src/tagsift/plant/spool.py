@@ -164,10 +164,3 @@ def _from_bits(name: str, bits: NDArray[np.unsignedinteger], dtype: pl.DataType)
     if (empty := bits == np.iinfo(bits.dtype).max).any():
         cells = cells.set(pl.Series(empty), None)
     return cells if dtype.is_float() else cells.cat.to(dtype)
-
-
-def spill(cells: Sequence[pl.Series], scratch: Scratch) -> list[Stored]:
-    """Whole columns of one length."""
-    spool = Spool(scratch=scratch)
-    spool.append(pl.DataFrame(cells))
-    return spool.columns()

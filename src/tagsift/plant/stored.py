@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from tagsift import progress
-from tagsift.plant import columns
+from tagsift.plant import columns, views
 from tagsift.plant.ahead import one_ahead
 from tagsift.plant.columns import Column, Stored
 from tagsift.plant.signals import ALL, Extent, Floats, Rows, Signals, in_shares
@@ -22,7 +22,7 @@ _LANES = 16
 
 
 class StoredSignals(Signals):
-    """Float columns, in which NaN is missing too. `rows` is the part of them that counts."""
+    """Float columns, in which NaN is missing too. `rows` is the stretch of them that counts."""
 
     in_memory = False
 
@@ -97,16 +97,18 @@ class StoredSignals(Signals):
                 held = [piece[step:] if len(piece) > step else pl.DataFrame() for piece in held]
 
     def share(self, names: Sequence[str], rows: slice = ALL) -> "StoredSignals":
-        return StoredSignals(self._named(names), self._rows[rows])
+        if (own := self._rows[rows]).step == 1:
+            return StoredSignals(self._named(names), own)
+        return StoredSignals(
+            views.gather(self._named(names), pl.Series(own, dtype=pl.Int64)), range(len(own))
+        )
 
     def renamed(self, names: Mapping[str, str]) -> "StoredSignals":
         renamed = (column.alias(names.get(name, name)) for name, column in self._columns.items())
         return StoredSignals(renamed, self._rows)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        part = columns.portable(
-            self._named(self.names), slice(self._rows.start, self._rows.stop, self._rows.step)
-        )
+        part = columns.portable(self._named(self.names), slice(self._rows.start, self._rows.stop))
         return StoredSignals, (part, range(len(self)))
 
     def _named(self, names: Sequence[str]) -> list[Column]:
@@ -114,11 +116,8 @@ class StoredSignals(Signals):
 
     def _pieces(self, named: Sequence[Column], rows: Rows) -> Iterator[tuple[int, int, pl.Series]]:
         """Each with the place of its column, and of its first row among those asked for."""
-        own = self._rows[rows] if isinstance(rows, slice) else self._rows
-        asked = (
-            np.arange(own.start, own.stop, own.step)
-            if isinstance(rows, slice)
-            else np.asarray(rows) * own.step + own.start
+        asked = self._rows.start + (
+            np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
         )
         if not len(asked):
             yield from ((place, 0, cells) for place, cells in enumerate(columns.load(named, slice(0, 0))))
@@ -135,5 +134,5 @@ class StoredSignals(Signals):
             if band[-1] - band[0] + 1 == len(band):
                 loaded = columns.load(share, slice(int(band[0]), int(band[-1]) + 1))
             else:
-                loaded = columns.load(columns.gather(share, pl.Series(band)))
+                loaded = columns.load(views.gather(share, pl.Series(band)))
             yield from ((place, start, cells) for place, cells in zip(places, loaded, strict=True))

@@ -16,7 +16,8 @@ Result = TypeVar("Result")
 
 def map_shares(function: Callable[[Share], Result], shares: Sequence[Share], stage: str) -> list[Result]:
     """A cluster gets the shares only if it can read them, as sending them costs more than the work."""
-    shared = on_cluster() and all(all(map(columns.is_shared, share.columns)) for share in shares)
+    every = {id(column): column for share in shares for column in share.columns}
+    shared = on_cluster() and all(map(columns.is_shared, every.values()))
     return (map_tasks if shared else map_threads)(function, shares, stage=stage) if shares else []
 
 
@@ -25,7 +26,7 @@ def survey(signals: Sequence[Column], rows: range) -> list[Survey]:
     height = max(min(columns.band_height(signals), len(rows)), 1)
     bands = [rows[start : start + height] for start in range(0, len(rows) or 1, height)]
     parts = in_shares(signals, height, widest=len(signals))
-    shares = [Share(part, slice(band.start, band.stop, band.step)) for band in bands for part in parts]
+    shares = [Share(part, slice(band.start, band.stop)) for band in bands for part in parts]
     if not shares:
         return []
     found = np.concatenate(map_shares(_figures, shares, "Surveying")).reshape(len(bands), len(signals), -1)

@@ -1,12 +1,12 @@
 """A plant's readings after reading and cleaning: what every analysis starts from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.signals import Signals
@@ -55,13 +55,6 @@ class Table:
     def signals(self) -> pl.DataFrame:
         """The whole table in memory, one float column for each signal."""
         return self.store.frame(self.names)
-
-    def values(
-        self, names: Sequence[str] | None = None, dtype: DTypeLike = np.float64
-    ) -> NDArray[np.floating]:
-        """A new C-ordered rows × signals array, with NaN for missing."""
-        frame = self.signals if names is None else self.signals[list(names)]
-        return np.require(frame.to_numpy(order="c"), dtype, ["C", "W"])
 
     def slots(self) -> NDArray[np.int64]:
         """Each row's position on the time grid, from 0; without a grid, its row number."""

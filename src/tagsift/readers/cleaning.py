@@ -62,13 +62,16 @@ def _clean_stored(sheet: Sheet, frame: StoredFrame, cleaner: Cleaner) -> Iterato
         done[column.name] = replace(column, bad=bad, survey=found), own
 
     def rewrite(names: Sequence[str]) -> _Outcomes:
-        part, rewritten = sheet.select(names).loaded(), _Outcomes()
+        part, cleaners = (
+            sheet.select(names).loaded(),
+            {name: Cleaner(Request(cleaner.options)) for name in names},
+        )
         words = _by_column(part.words)
-        for column in part.cells():
-            own = Cleaner(Request(cleaner.options))
-            signal = own.clean(column, words.get(column.name))
-            rewritten[column.name] = None if signal is None else frame.shelf.put(signal), own
-        return rewritten
+        signals = (cleaners[cells.name].clean(cells, words.get(cells.name)) for cells in part.cells())
+        put = {
+            column.name: column for column in frame.shelf.put(*(each for each in signals if each is not None))
+        }
+        return {name: (put.get(name), own) for name, own in cleaners.items()}
 
     if others := in_shares([name for name in sheet.names if name not in done], len(sheet)):
         for rewritten in map_threads(rewrite, others, stage="Cleaning"):

@@ -39,10 +39,8 @@ def _blank_columns(sheet: Sheet) -> set[str]:
 
 
 def _filled_rows(sheet: Sheet) -> NDArray[np.bool_]:
-    filled = np.zeros(len(sheet), bool)
-    for part in sheet.shares(sheet.frame.columns):
-        if not all(column.has_nulls() for column in part.cells()):
-            return np.ones(len(sheet), bool)
+    filled = sheet.frame[sheet.frame.columns[0]].is_not_null().to_numpy(writable=True)
+    for part in sheet.shares([] if filled.all() else sheet.frame.columns):
         filled |= part.cells().select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
         filled[part.words["row"].to_numpy()] = True
     return filled

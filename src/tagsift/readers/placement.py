@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from tagsift.plant import columns
+from tagsift.plant import columns, views
 from tagsift.plant.columns import Column, Store, Stored
 from tagsift.plant.durations import MICROSECOND, format_duration
 from tagsift.plant.grid import Grid, Integers, slots_within
@@ -86,9 +86,9 @@ class _Placer:
         while track.signals:
             if isinstance(cells := track.signals.pop(), pl.Series):
                 placed = self._gathered(cells, track, index, thinned)
-                self.signals.append(self.shelf.put(placed) if self.large else placed)
+                self.signals.append(self.shelf.put(placed)[0] if self.large else placed)
         doubtful = []
-        for column, moved in zip(stored, columns.gather(stored, index), strict=True):
+        for column, moved in zip(stored, views.gather(stored, index), strict=True):
             if isinstance(column.store, Readings) or (thinned and column.null_count()):
                 doubtful.append((column, moved))
             else:
@@ -96,12 +96,12 @@ class _Placer:
         loaded = columns.each_loaded([column for column, _ in doubtful], "Aligning")
         for cells, (column, moved) in zip(loaded, doubtful, strict=True):
             placed = self._gathered(cells, track, index, thinned)
-            if isinstance(column.store, Readings):
-                moved = self._by_its_clock(column.store)
-                same = not track.hold and columns.load([moved])[0].equals(placed)
-            else:
+            if not isinstance(column.store, Readings):
                 same = cells.gather(index).equals(placed)
-            self.signals.append(moved.surveyed(placed) if same else self.shelf.put(placed))
+            elif same := not track.hold and columns.is_shared(column.store.column):
+                moved = self._by_its_clock(column.store)
+                same = columns.load([moved])[0].equals(placed)
+            self.signals.append(moved.surveyed(placed) if same else self.shelf.put(placed)[0])
 
     def _gathered(self, cells: pl.Series, track: Track, index: pl.Series, thinned: bool) -> pl.Series:
         if (
@@ -122,7 +122,7 @@ class _Placer:
             own, used = self.grid.place(clock)
             present = np.isin(own, self.slots)
             index = _index(self.slots, own[present], used[present])
-            self._by_clock[key] = columns.gather([column], index)[0].store, clock
+            self._by_clock[key] = views.gather([column], index)[0].store, clock
         return replace(column, store=self._by_clock[key][0])
 
 

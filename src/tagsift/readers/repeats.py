@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tagsift.errors import InputError, counted, listed
-from tagsift.plant import columns
+from tagsift.plant import columns, views
 from tagsift.plant.grid import Integers
 from tagsift.readers.account import Account
 from tagsift.readers.track import Track
@@ -83,7 +83,7 @@ def _clashes(track: Track) -> Integers:
     differs = np.zeros(len(rows), bool)
     pairs = pl.Series(np.concatenate([rows, rows + 1]), dtype=pl.UInt32)
     for share in columns.shares([*track.signals, *track.kept] if len(rows) else (), "Comparing"):
-        for cells in columns.load(columns.gather(share, pairs)):
+        for cells in columns.load(views.gather(share, pairs)):
             differs |= (cells[: len(rows)] != cells[len(rows) :]).fill_null(False).to_numpy()
     return track.times[rows[differs]]
 

@@ -8,9 +8,9 @@ from typing import overload
 import numpy as np
 import polars as pl
 
-from tagsift.plant import columns
+from tagsift.plant import columns, views
 from tagsift.plant.columns import Column, Stored
-from tagsift.plant.spool import Scratch, Spool, spill
+from tagsift.plant.spool import Scratch, Spool
 from tagsift.readers.numbers import WORDS
 
 LARGE_CELLS = 2**24
@@ -29,8 +29,11 @@ class Shelf:
         """Small files may make a large table. The caller's frames bring no cells, and so stay in memory."""
         return self.cells > 0 and max(self.cells, table_cells) > self.most
 
-    def put(self, signal: pl.Series) -> Stored:
-        return spill([signal], self.scratch)[0].surveyed(signal)
+    def put(self, *signals: pl.Series) -> list[Stored]:
+        """Whole columns of one length."""
+        spool = Spool((), self.scratch)
+        spool.append(pl.DataFrame(signals))
+        return [column.surveyed(signal) for column, signal in zip(spool.columns(), signals, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class StoredFrame:
         return StoredFrame({name: self.cells[name] for name in names}, words, self.shelf)
 
     def filter(self, mask: pl.Series) -> "StoredFrame":
-        kept = columns.gather([*self.cells.values(), *self.words.values()], mask.arg_true())
+        kept = views.gather([*self.cells.values(), *self.words.values()], mask.arg_true())
         return self.of(kept[: self.width], kept[self.width :], self.shelf)
 
     def rename(self, names: Mapping[str, str]) -> "StoredFrame":
@@ -107,7 +110,7 @@ class StoredFrame:
         shelf = next(frame.shelf for frame in frames if isinstance(frame, StoredFrame))
         parts = [frame if isinstance(frame, StoredFrame) else cls.of(frame, (), shelf) for frame in frames]
         cells, words = [part.cells for part in parts], [part.words for part in parts]
-        return cls.of(columns.stack(cells, heights), columns.stack(words, heights), shelf)
+        return cls.of(views.stack(cells, heights), views.stack(words, heights), shelf)
 
 
 class Shelving:

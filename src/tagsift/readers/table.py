@@ -89,7 +89,7 @@ def _store(signals: list[Column], flawed: set[str], place: shelf.Shelf) -> Signa
     large = place.is_needed(rows * len(signals))
     for at, signal in enumerate(signals):
         if isinstance(signal, pl.Series) and (large or signal.name in flawed):
-            signals[at] = place.put(signal) if large else without_nan(signal)
+            signals[at] = place.put(signal)[0] if large else without_nan(signal)
     if all(isinstance(signal, pl.Series) for signal in signals):
         return InMemory(pl.DataFrame(signals))
     return StoredSignals(signals, range(rows))

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagsift import progress
-from tagsift.plant import columns, signals
+from tagsift.plant import columns, signals, views
 from tagsift.plant.columns import Column, Store, Stored
 from tagsift.plant.grid import Integers
 from tagsift.plant.spool import Scratch
@@ -41,7 +41,7 @@ class Track:
     def take(self, rows: NDArray[np.integer]) -> "Track":
         index = pl.Series(rows, dtype=pl.UInt32)
         kept = [column.gather(index) for column in self.kept]
-        return replace(self, clock=self.times[rows], signals=columns.gather(self.signals, index), kept=kept)
+        return replace(self, clock=self.times[rows], signals=views.gather(self.signals, index), kept=kept)
 
     def distinct_times(self) -> Integers:
         times = self.times
