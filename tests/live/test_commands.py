@@ -16,6 +16,7 @@ from monitoring import plants
 from rich.console import Console
 
 from tagsift.cli import watch_view
+from tagsift.cli.interrupt import stopping_gracefully
 from tagsift.cli.main import run
 from tagsift.live import network
 from tagsift.live.health import LOST
@@ -133,3 +134,12 @@ def test_the_view_shows_open_incidents_and_the_feed_as_text(watch_text):
         r"[red]\x1b[2J",
     ):
         assert part in console.file.getvalue()
+
+
+def test_the_first_signal_asks_for_a_stop_and_the_second_interrupts():
+    asked, earlier = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt), stopping_gracefully(lambda: asked.append(True)):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, earlier)
+    assert asked == [True]

@@ -2,17 +2,16 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
-
-from tagsift.cli.interrupt import ending_on_signals
-from tagsift.errors import InputError
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
     from tagsift.cli import terminal
     from tagsift.cli.commands import dispatch
+    from tagsift.errors import InputError
 
     try:
         with terminal.announcing_compilation():
@@ -30,6 +29,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # No traceback while the real handler loads.
+    from tagsift.cli.interrupt import ending_on_signals
+
     # Imports make many objects and little garbage, so looking for it often, and at exit, is time lost.
     gc.set_threshold(50_000)
     with ending_on_signals():

@@ -7,6 +7,7 @@ from datetime import timedelta
 from threading import Event, Thread
 
 from rich.console import Console
+from rich.constrain import Constrain
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
@@ -33,22 +34,25 @@ class Stages:
         stages = ", ".join(f"{name} {int(100 * share)}%" for name, share in self._shares.items())
         return f"{elapsed} {stages or 'Working'}"
 
-    def bar(self) -> Table:
-        """Always one line, which is what `interrupt` clears."""
+    def bar(self, width: int) -> Constrain:
+        """One line, which is what `interrupt` clears, even with the ^C that the terminal adds."""
         share = next(iter(self._shares.values()), None)
         row = Table.grid(Column(), Column(no_wrap=True), padding=(0, 1))
         row.add_row(ProgressBar(1, share or 0, width=20, pulse=share is None), Text(self.line()))
-        return row
+        return Constrain(row, width - 3)
 
 
 @contextmanager
 def showing(console: Console) -> Iterator[None]:
     stages = Stages()
     if console.is_terminal and not console.is_dumb_terminal:
-        with (
-            Live(console=console, get_renderable=stages.bar, transient=True, redirect_stdout=False),
-            progress.listening(stages.record),
-        ):
+        view = Live(
+            console=console,
+            get_renderable=lambda: stages.bar(console.width),
+            transient=True,
+            redirect_stdout=False,
+        )
+        with view, progress.listening(stages.record):
             yield
         return
     over = Event()
