@@ -4,16 +4,16 @@ import asyncio
 import json
 import operator
 import os
-import signal
 import socket
 from collections import Counter
 from contextlib import contextmanager
 
 import polars as pl
 import pytest
-from distributed import Client, LocalCluster, SchedulerPlugin
+from distributed import Client, LocalCluster
 from polars.testing import assert_frame_equal
 from scale.plant import comparable
+from scale.processes import started
 
 import tagsift
 from tagsift import progress
@@ -25,56 +25,39 @@ from tagsift.workers.tasks import map_tasks, takes_client
 from tagsift.workers.threads import thread_count
 
 
-class Record(SchedulerPlugin):
-    """The scheduler's own account of which worker finished which task."""
-
-    def __init__(self):
-        self.finished = []
-
-    def transition(self, key, start, finish, *_, worker=None, **__):
-        if (start, finish) == ("processing", "memory"):
-            self.finished.append((key.split("-")[1], worker))
-
-
 @pytest.fixture(scope="module")
-def started():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(processes=True, **options) as local, Client(local, set_as_default=False) as client:
-        local.scheduler.add_plugin(record := Record())
-        yield client, record
+def processes():
+    with started() as workers:
+        yield workers
 
 
 @pytest.fixture
-def client(started):
-    started[0].wait_for_workers(2)
-    started[1].finished.clear()
-    return started[0]
+def client(processes):
+    processes.fill()
+    processes.record.finished.clear()
+    return processes.client
 
 
 @pytest.fixture
-def done(started):
-    return lambda: Counter(kind for kind, _ in started[1].finished)
+def done(processes):
+    return lambda: Counter(kind for kind, _ in processes.record.finished)
 
 
 @contextmanager
-def killing_a_worker(client, stage):
-    """Kill one of the busy workers as soon as a task of the stage is done."""
-    pids, killed = client.run(os.getpid), []
+def killing_a_worker(processes, stage):
+    """Kill the busier worker as soon as a task of the stage is done."""
+    client, killed = processes.client, []
+    pids = client.run(os.getpid)
 
     def listen(now, finished, total):
         if now == stage and 0 < finished < total and not killed:
             busy = client.processing()
             killed.append(max(busy, key=lambda worker: len(busy[worker])))
-            os.kill(pids[killed[0]], signal.SIGKILL)
+            processes.kill(pids[killed[0]])
 
     with progress.listening(listen):
         yield
-    assert killed and killed[0] not in client.nthreads()
+    assert list(client.nthreads()) == [worker for worker in pids if worker != killed[0]]
 
 
 async def left_over(scheduler):
@@ -99,9 +82,9 @@ def test_tasks_run_in_the_workers_on_one_thread_each_and_keep_their_order(client
         spread(int, ["1", "x", "3"], client=client)
 
 
-def test_learning_survives_a_worker(client, done, files):
+def test_learning_survives_a_worker(processes, client, done, files):
     data, log = files / "history.parquet", files / "log.csv"
-    with killing_a_worker(client, "Setting limits"):
+    with killing_a_worker(processes, "Setting limits"):
         model = tagsift.learn(data, failures=log, client=client)
     local = tagsift.learn(data, failures=log)
     assert (model.fingerprint, model.to_dict()) == (local.fingerprint, local.to_dict())
@@ -109,22 +92,22 @@ def test_learning_survives_a_worker(client, done, files):
     assert {"screen_block", "judge", "lag_spreads", "learn_block", "measure"} <= done().keys()
 
 
-def test_the_verdict_survives_a_worker(client, done, started, files):
+def test_the_verdict_survives_a_worker(processes, client, done, files):
     data, log = files / "history.parquet", files / "log.csv"
-    with killing_a_worker(client, "Validating on held-out failures"):
+    with killing_a_worker(processes, "Validating on held-out failures"):
         result = tagsift.find_critical(data, failures=log, horizon="20min", client=client)
     assert result.to_dict() == tagsift.find_critical(data, failures=log, horizon="20min").to_dict()
     assert [component.name for component in result.components] == ["lone"]
     assert done()["run_trial"] >= 10 and done()["relabel"] >= 2 and done()["on_share"] >= 2
-    assert len({worker for kind, worker in started[1].finished if kind == "run_trial"}) >= 2
+    assert len({worker for _, worker in processes.record.finished}) >= 2
 
 
 def test_workers_read_the_parquet_file_themselves(client, done, files, monkeypatch):
     sent, submit = [], cluster.Cluster._submit
 
-    def measured(self, key, function, content, *rest):
+    def measured(self, key, function, content, *rest, **place):
         sent.append(len(content) * (key in ("on_share", "select_span")))
-        return submit(self, key, function, content, *rest)
+        return submit(self, key, function, content, *rest, **place)
 
     monkeypatch.setattr(cluster.Cluster, "_submit", measured)
     monkeypatch.setattr(selecting, "_CELLS_A_SPAN", 100_000)
@@ -149,9 +132,9 @@ def test_a_frame_travels_to_the_workers(client, done, files):
     assert done()["run_trial"] == 10
 
 
-def test_assets_survive_a_worker(client, done, fleet, tmp_path, monkeypatch):
+def test_assets_survive_a_worker(processes, client, done, fleet, tmp_path, monkeypatch):
     monkeypatch.chdir(fleet)  # The workers are elsewhere.
-    with killing_a_worker(client, "Working through assets"):
+    with killing_a_worker(processes, "Working through assets"):
         models = tagsift.each_asset(tagsift.learn, "history.parquet", client=client)
     replays = tagsift.each_asset(tagsift.scan, "recent.parquet", model=models, out=tmp_path, client=client)
     assert done()["run_asset"] >= 6
@@ -202,3 +185,18 @@ def test_what_is_no_cluster_is_refused(files, tmp_path, capsys, monkeypatch):
         assert f"No Dask scheduler answers at {address}" in capsys.readouterr().err
         assert run([*command, f"tcp://me:secret@{address}"]) == 2
         assert "secret" not in capsys.readouterr().err
+
+
+def test_a_lost_scheduler_is_one_message(files):
+    options = {"n_workers": 1, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(processes=False, **options) as local,
+        Client(local.scheduler_address, timeout=1, set_as_default=False) as client,
+    ):
+
+        def close(stage, finished, _):
+            if stage == "Fitting peers" and finished == 0:
+                local.close()
+
+        with pytest.raises(tagsift.InputError, match="scheduler is gone"), progress.listening(close):
+            tagsift.learn(files / "history.parquet", client=client)

@@ -1,13 +1,14 @@
 """What `critical`, `learn` and `scan` share: where they run, on which assets, and where results go."""
 
+import logging
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 from tagsift.cli import terminal
 from tagsift.errors import InputError, counted, listed
@@ -35,7 +36,7 @@ class RunOptions:
     each_asset: bool = False
 
 
-Running = Annotated[RunOptions, Parameter(name="*", group="Running", show_default=False)]
+Running = Annotated[RunOptions, Parameter(name="*", group=Group("Running", sort_key=4), show_default=False)]
 LOCALLY = RunOptions()
 
 
@@ -132,11 +133,12 @@ def _connected(address: str | None) -> Iterator["Client | None"]:
         raise InputError("--cluster needs Dask. Install it with: pip install 'tagsift[dask]'") from None
     if not re.fullmatch(r"(\w+://)?(\[[\w:.]+\]|[\w.-]+):\d{1,5}/?", address):
         raise InputError("--cluster is not the address of a scheduler. Write it like tcp://host:8786.")
-    try:
-        client = Client(address.rstrip("/"), timeout=_CONNECTING_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address} ({error}). Give the one that `dask scheduler` prints."
-        ) from None
-    with client:
-        yield client
+    with ExitStack() as stack:
+        logging.disable(logging.ERROR)  # Dask logs tracebacks for what becomes one message here.
+        stack.callback(logging.disable, logging.NOTSET)
+        try:
+            client = Client(address.rstrip("/"), timeout=_CONNECTING_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            remedy = "Give the address that `dask scheduler` prints."
+            raise InputError(f"No Dask scheduler answers at {address} ({error}). {remedy}") from None
+        yield stack.enter_context(client)

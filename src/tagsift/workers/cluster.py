@@ -9,16 +9,19 @@ import pickle
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from contextvars import Context
 from functools import partial
 from importlib.metadata import version
+from itertools import cycle
 from types import SimpleNamespace
 from typing import Any, TypeVar
 from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker
+from distributed.client import ClosedClientError
 
 from tagsift import progress
 from tagsift.errors import InputError
@@ -42,14 +45,15 @@ class Cluster:
             raise InputError("`client` must be an open, synchronous Dask client, like Client(address).")
         self._client = client
         self._sent: dict[bytes, Future] = {}
-        self._check_workers()
+        with _explained():
+            self._check_workers()
 
     def _check_workers(self) -> None:
         """Tasks name our functions, so a worker needs the same ones."""
         asked = [self._submit("version", version, "tagsift")]
         for future in progress.track("Waiting for a worker", asked, 1):
             try:
-                theirs = f"tagsift {_result(future)}"
+                theirs = f"tagsift {future.result()}"
             except ImportError:
                 theirs = "no tagsift"
             future.release()
@@ -58,17 +62,28 @@ class Cluster:
 
     def map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Generator[Result, None, None]:
         """Results in task order. Tasks that are left when the caller stops are cancelled."""
-        shared, running, waiting = self._share(function), deque[tuple[Future, int]](), deque(tasks)
-        name = getattr(function, "func", function).__name__.strip("_")
+        with _explained():
+            yield from self._map(function, tasks)
+
+    def _map(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+        shared, name = self._share(function), getattr(function, "func", function).__name__.strip("_")
+        # Left to itself, Dask queues all tasks where their shared input happens to be.
+        seats = [
+            (seat, worker) for worker, threads in self._client.nthreads().items() for seat in range(threads)
+        ]
+        workers = cycle([worker for _, worker in sorted(seats)] or [None])
+        waiting, running, size = deque(tasks), deque[tuple[Future, int]](), 0
         try:
             while waiting or running:
-                room, batch = _MOST_BYTES - sum(size for _, size in running), list[bytes]()
-                while waiting and room > 0 and len(running) + len(batch) < _MOST_TASKS:
-                    batch.append(_dump(waiting.popleft()))
-                    room -= len(batch[-1])
-                running.extend((self._submit(name, _run, task, *shared), len(task)) for task in batch)
-                yield pickle.loads(_result(running[0][0]))
-                running.popleft()[0].release()
+                while waiting and size < _MOST_BYTES and len(running) < _MOST_TASKS:
+                    task = _dump(waiting.popleft())
+                    running.append((self._submit(name, _run, task, *shared, worker=next(workers)), len(task)))
+                    size += len(task)
+                future, sent = running[0]
+                yield pickle.loads(future.result())
+                running.popleft()
+                future.release()
+                size -= sent
         finally:
             for future, _ in running:
                 future.release()
@@ -92,10 +107,14 @@ class Cluster:
         self._sent = sent
         return futures
 
-    def _submit(self, name: str, function: Callable[..., Any], *arguments: Any) -> Future:
+    def _submit(
+        self, name: str, function: Callable[..., Any], *arguments: Any, worker: str | None = None
+    ) -> Future:
+        """`worker` is a preference: an idle one takes the task over, as does any if that one dies."""
+        place = {"workers": worker, "allow_other_workers": True} if worker else {}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(function, *arguments, key=f"tagsift-{name}-{uuid4().hex}")
+            return self._client.submit(function, *arguments, key=f"tagsift-{name}-{uuid4().hex}", **place)
 
 
 def _load(content: bytes) -> SimpleNamespace:
@@ -107,17 +126,18 @@ def _run(task: bytes, *shared: SimpleNamespace) -> bytes:
     with one_blas_thread():
         context = Context()
         context.run(_cancelled.set, threading.Event())
-        return _dump(context.run(function, *bound, pickle.loads(task)))
+        return _dump(context.run(partial(function, *bound), pickle.loads(task)))
 
 
-def _result(future: Future) -> Any:
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        return future.result()
+        yield
     except KilledWorker:
         raise InputError(
             "Workers keep dying on one task, most likely out of memory. Give each more."
         ) from None
-    except CancelledError:
+    except (CancelledError, ClosedClientError, OSError) as error:
         raise InputError(
-            "The cluster cancelled the work, or its scheduler is gone. Check it, and run again."
-        ) from None
+            "The cluster's scheduler is gone, or cancelled the work. Check it, and run again."
+        ) from error
