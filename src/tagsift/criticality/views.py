@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from tagsift import progress
 from tagsift.criticality.cases import Cases, thinned
 from tagsift.kernels.screening import leave_out_neighbours, normal_scores
 
@@ -24,6 +25,7 @@ Ints = NDArray[np.int64]
 _BUNDLE_LIKENESS = 0.7  # One component's signals that agree this well are readings of one state.
 _PARTNER_LIKENESS = 0.6  # Below this, a mismatch between two signals shows in each of them.
 _PARTNERS = 2
+_VIEWS_AT_ONCE = 512
 
 
 class Mismatch(NamedTuple):
@@ -83,7 +85,7 @@ def make_views(cases: Cases, owners: Mapping[str, str]) -> Views:
     # Views are derived from plain ranks: holes change each score a little, which a close pair's mismatch
     # would magnify.
     columns, final = [], []
-    for values in cases.values:
+    for values in progress.track("Ranking values", cases.values, len(cases.values)):
         columns.append(ranked(values))
         final.append(ranked(values, cases.holes) if cases.holes else columns[-1])
     about = [View(owners[feature.signal], (place,)) for place, feature in enumerate(cases.features)]
@@ -105,7 +107,7 @@ def make_views(cases: Cases, owners: Mapping[str, str]) -> Views:
         if feature.state is None:
             families[feature.aspect, about[place].component].append(place)
     leads: dict[str, list[int]] = defaultdict(list)
-    for (aspect, component), family in families.items():
+    for (aspect, component), family in progress.track("Relating signals", families.items(), len(families)):
         for members, signs in _bundles(family, np.array([columns[place][sample] for place in family])):
             if len(members) > 1:
                 mean = sum(sign * columns[member] for member, sign in zip(members, signs, strict=True))
@@ -137,12 +139,13 @@ def _quantiles(count: int) -> Floats:
     return np.asarray(ndtri((np.arange(count) + 0.5) / max(count, 1)))
 
 
-def _correlations(left: Singles, right: Singles) -> Singles:
-    def unit(rows: Singles) -> Singles:
-        centred = rows - rows.mean(axis=1, keepdims=True)
-        return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-3))
+def _unit(rows: Singles) -> Singles:
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-3))
 
-    return unit(left) @ unit(right).T
+
+def _correlations(left: Singles, right: Singles) -> Singles:
+    return _unit(left) @ _unit(right).T
 
 
 def _bundles(family: list[int], sample: Singles) -> list[tuple[tuple[int, ...], tuple[float, ...]]]:
@@ -166,15 +169,16 @@ def _partners(views: list[int], sample: list[Singles]) -> list[tuple[int, int, f
     """Each view with the few others that it follows best, and the sign of the relation."""
     if len(views) < 2:
         return []
-    likeness = _correlations(np.array(sample), np.array(sample))
-    np.fill_diagonal(likeness, 0)
-    strength = abs(likeness)
-    strength[strength > 0.99999] = 0  # Exact copies never disagree.
-    best = np.argsort(-strength, axis=1, kind="stable")[:, :_PARTNERS]
-    pairs = {
-        (min(one, other), max(one, other))
-        for one, others in enumerate(best.tolist())
-        for other in others
-        if strength[one, other] >= _PARTNER_LIKENESS
-    }
-    return [(views[one], views[other], float(np.sign(likeness[one, other]))) for one, other in sorted(pairs)]
+    unit, signs = _unit(np.array(sample)), dict[tuple[int, int], float]()
+    for first in range(0, len(views), _VIEWS_AT_ONCE):
+        likeness = unit[first : first + _VIEWS_AT_ONCE] @ unit.T
+        strength, rows = abs(likeness), np.arange(len(likeness))
+        strength[rows, first + rows] = 0
+        strength[strength > 0.99999] = 0  # Exact copies never disagree.
+        for _ in range(_PARTNERS):
+            best = strength.argmax(axis=1)
+            for row in np.flatnonzero(strength[rows, best] >= _PARTNER_LIKENESS).tolist():
+                one, other = sorted((first + row, int(best[row])))
+                signs[one, other] = float(np.sign(likeness[row, best[row]]))
+            strength[rows, best] = 0
+    return [(views[one], views[other], sign) for (one, other), sign in sorted(signs.items())]

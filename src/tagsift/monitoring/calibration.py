@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from tagsift.kernels.charts import (
     BLOCK,
@@ -20,7 +19,16 @@ from tagsift.kernels.charts import (
 )
 from tagsift.monitoring.charts import Limits, draw_charts, new_runs
 from tagsift.monitoring.fitting import FOLDS
-from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks, live_rows, quantiles
+from tagsift.monitoring.history import (
+    Flags,
+    Floats,
+    Integers,
+    Singles,
+    chunks,
+    highest_within,
+    live_rows,
+    quantiles,
+)
 from tagsift.monitoring.peers import Fits
 from tagsift.workers.tasks import map_tasks
 
@@ -178,7 +186,7 @@ def _cross_limits(peaks: Singles, cuts: Integers, without_fold: Floats) -> tuple
 
 def _margin(shares: Floats, allowed: float) -> float:
     """The factor on all limits that `allowed` episodes of the held-out history would have exceeded."""
-    episodes = -np.sort(-shares[shares == maximum_filter1d(shares, 9)])[: max(8, int(2 * allowed))]
+    episodes = -np.sort(-shares[shares == highest_within(shares, 4)])[: max(8, int(2 * allowed))]
     least = _LEAST_MARGIN + _MARGIN_GROWTH * max(np.log(2 / allowed), -1)
     ranks = np.log(np.arange(len(episodes)) + 0.5)
     if allowed >= 4 or len(episodes) < 3:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tagsift.kernels.charts import FARTHEST, standardise_into
@@ -57,6 +58,11 @@ def quantiles(values: Reals, shares: list[float]) -> Floats:
     return np.moveaxis(np.take_along_axis(ordered, places, axis=-1), -1, 0).astype(np.float64)
 
 
+def highest_within(values: Floats, reach: int) -> Floats:
+    """For each value, the highest that is at most `reach` places from it."""
+    return np.asarray(sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1).max(axis=1))
+
+
 def moments(values: Floats) -> tuple[Floats, Floats]:
     """Mean and deviation along the last axis that skip NaN; both 0 where there is no reading."""
     missing = np.isnan(values)
@@ -87,7 +93,7 @@ class Scaling:
     @classmethod
     def of(cls, history: Floats, n_jobs: int | None = None) -> "Scaling":
         blocks = [history[part] for part in chunks(len(history), max(_CELLS_AT_ONCE // history.shape[1], 1))]
-        parts = map_threads(cls._measure, blocks, n_jobs)
+        parts = map_threads(cls._measure, blocks, n_jobs, "Measuring signals")
         return cls(*np.concatenate(parts, axis=1))
 
     @staticmethod

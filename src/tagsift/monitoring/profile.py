@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from tagsift.kernels.charts import LONG
 from tagsift.monitoring.calibration import calibrate
 from tagsift.monitoring.charts import Limits
 from tagsift.monitoring.fitting import FOLDS, learn_fits
 from tagsift.monitoring.grouping import Ties
-from tagsift.monitoring.history import Floats, Scaling, Singles, live_rows
+from tagsift.monitoring.history import Floats, Scaling, Singles, highest_within, live_rows
 from tagsift.monitoring.peers import Fits
 from tagsift.monitoring.screening import Neighbours
 
@@ -64,7 +63,7 @@ def _upsets(shares: Floats, rows: int, budget: float) -> list[slice]:
 
     No more are taken than the budget would let pass as false incidents, if they were normal after all.
     """
-    edges = np.flatnonzero(np.diff(maximum_filter1d(shares, 2 * LONG + 1) > 1, prepend=False, append=False))
+    edges = np.flatnonzero(np.diff(highest_within(shares, LONG) > 1, prepend=False, append=False))
     spells = sorted(
         (slice(*pair) for pair in edges.reshape(-1, 2).tolist()), key=lambda spell: -shares[spell].max()
     )

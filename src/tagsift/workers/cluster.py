@@ -6,13 +6,11 @@ Values travel as bytes or in a box, because Dask would turn named tuples into pl
 
 import hashlib
 import pickle
-import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from contextvars import Context
 from functools import partial
 from importlib.metadata import version
 from itertools import cycle
@@ -26,7 +24,7 @@ from distributed.client import ClosedClientError
 from tagsift import progress
 from tagsift.errors import InputError
 from tagsift.workers.tasks import one_blas_thread
-from tagsift.workers.threads import _cancelled
+from tagsift.workers.threads import as_worker
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -124,9 +122,7 @@ def _load(content: bytes) -> SimpleNamespace:
 def _run(task: bytes, *shared: SimpleNamespace) -> bytes:
     function, *bound = (each.value for each in shared)
     with one_blas_thread():
-        context = Context()
-        context.run(_cancelled.set, threading.Event())
-        return _dump(context.run(partial(function, *bound), pickle.loads(task)))
+        return _dump(as_worker(partial(function, *bound, pickle.loads(task))))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -56,6 +56,13 @@ def map_threads(
     finally:
         cancelled.set()
         pool.shutdown(wait=not interrupted, cancel_futures=True)
+
+
+def as_worker(work: Callable[[], Result]) -> Result:
+    """Run `work` for a pool that is not ours. It then starts no threads either."""
+    context = Context()
+    context.run(_cancelled.set, threading.Event())
+    return context.run(work)
 
 
 def _gather(results: Iterator[Result], count: int, stage: str) -> list[Result]:
