@@ -9,7 +9,7 @@ from tagsift.readers.table import read_table
 
 
 @pytest.fixture
-def save(tmp_path):
+def save(tmp_path, path_taken):
     """Write lines, text or bytes to a new file."""
     numbers = count(1)
 
@@ -45,8 +45,8 @@ def refusal(read):
     return refusal
 
 
-@pytest.fixture(autouse=True, params=["in memory", "stored"])
+@pytest.fixture(params=["in memory", "stored"])
 def path_taken(request, monkeypatch):
-    """Every test runs again with each file counting as large, and read a column or two at a time."""
+    """A test that saves files runs again with each counting as large, and read a few cells at a time."""
     if request.param == "stored":
         as_if_large(monkeypatch)

@@ -205,6 +205,17 @@ def test_a_file_that_changes_or_vanishes_is_refused(mishap, message, tmp_path, m
             reader.read(["a"])
 
 
+def test_words_in_more_than_a_thousand_columns(read, monkeypatch):
+    as_if_large(monkeypatch, share=10**6)
+    rows = [
+        [f"tag{place}" for place in range(1100)],
+        *([cell] * 1100 for cell in ("1.5", "2.5", "Bad", "4.5")),
+    ]
+    table = read(map(",".join, rows))
+    assert table.store.frame(["tag1099"]).to_series().to_list() == [1.5, 2.5, None, 4.5]
+    assert len(table.rejected) == 1100
+
+
 def test_a_full_disk_names_the_remedy(save, monkeypatch):
     def full(**_):
         raise OSError(28, "No space left on device")

@@ -5,10 +5,11 @@ import gzip
 import io
 from datetime import datetime, timedelta
 
+import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from readers.exports import values
+from readers.exports import as_if_large, values
 
 from tagsift.readers.table import read_table
 
@@ -105,7 +106,10 @@ def test_text(tmp_path_factory, table, data):
     )
     path = tmp_path_factory.getbasetemp() / "round_trip.txt"
     path.write_bytes(pick(bytes, gzip.compress)(content))
-    check(path, *table)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if pick(False, True):
+            as_if_large(monkeypatch)
+        check(path, *table)
 
 
 @settings(max_examples=25)

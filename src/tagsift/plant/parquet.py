@@ -88,6 +88,7 @@ class _Rows(Store):
     schema: Mapping[str, pl.DataType]
     rows: range
     group_rows: int
+    width: int
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -102,14 +103,16 @@ class _Rows(Store):
             kept = _kept_scan(self.version)
             # For however few rows, polars fetches the columns of whole row groups.
             for share in signals.in_shares(keys, max(len(own), self.grain), widest=len(keys)):
-                scan = _scan(self.version, self._schema(share)) if kept is None else kept
-                cells += (
-                    scan.select(pl.selectors.by_name(share))[own.start : own.stop].collect().get_columns()
-                )
+                if kept is None:
+                    scan = _scan(self.version, self._schema(share))
+                else:
+                    scan = kept if len(share) == self.width else kept.select(pl.selectors.by_name(share))
+                frame = scan[own.start : own.stop].collect()
+                cells += frame.get_columns() if frame.columns == share else map(frame.get_column, share)
         return cells
 
     def part(self, keys: Sequence[str], rows: slice) -> Store:
-        return _Rows(self.version, self._schema(keys), self.rows[rows], self.grain)
+        return _Rows(self.version, self._schema(keys), self.rows[rows], self.grain, self.width)
 
     def is_shared(self, key: str) -> bool:
         return True
@@ -137,7 +140,7 @@ def open_parquet(path: Path) -> list[Stored]:
         height = scan.select(pl.len()).collect().item()
     # polars does not tell the size of the row groups, so it is estimated, on the safe side.
     group_rows = min(2 * height * len(schema) * _FOOTER_BYTES_A_CHUNK // version.footer + 1, height)
-    store = _Rows(version, schema, range(height), group_rows)
+    store = _Rows(version, schema, range(height), group_rows, len(schema))
     weakref.finalize(store, _scans.pop, version, None)
     return [Stored(name, dtype, store, name) for name, dtype in schema.items()]
 

@@ -4,9 +4,11 @@ import io
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from numpy.typing import NDArray
 from tagsift.errors import InputError
 from tagsift.plant import columns
 from tagsift.plant.columns import Store, Stored
+from tagsift.plant.signals import in_shares
 from tagsift.plant.stored import StoredSignals
 
 # Small blocks are gathered into bands, so that a column lies in few pieces.
@@ -54,15 +57,19 @@ class Scratch:
         with self._lock:
             try:
                 if self._file is None:
-                    raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-                    weakref.finalize(self, raw.close)
-                    self._file = io.BufferedRandom(raw)
+                    self._file = tempfile.TemporaryFile()  # noqa: SIM115
+                    weakref.finalize(self, _discard, self._file)
                 yield self._file
             except OSError as error:
                 raise InputError(
                     f"The data are too large for memory, and the temporary folder {tempfile.tempdir} cannot "
                     f"take them ({error.strerror}). Free some space, or set TMPDIR to a larger folder."
                 ) from None
+
+
+def _discard(file: io.BufferedRandom) -> None:
+    with suppress(OSError):  # Closing tries again to write what a full disk refused.
+        file.close()
 
 
 @dataclass(frozen=True)
@@ -105,7 +112,7 @@ class Spool(Store):
 
     def columns(self) -> list[Stored]:
         self._flush()
-        return [Stored(name, self._dtypes.get(name, pl.Float64()), self, name) for name in self._places]
+        return [Stored(name, self._dtype(name), self, name) for name in self._places]
 
     def signals(self) -> StoredSignals:
         """What was appended so far, with NaN as missing."""
@@ -114,13 +121,25 @@ class Spool(Store):
     def read(self, keys: Sequence[str], rows: slice) -> list[pl.Series]:
         overlaps = columns.overlaps([band.height for band in self._bands], rows)
         bands = [(self._bands[place], own) for place, own in overlaps]
-        return [self._read(key, bands, rows.stop - rows.start) for key in keys]
+        count, found = rows.stop - rows.start, dict[str, pl.Series]()
+        for dtype, own in _by_type(keys, self._dtype).items():
+            pieces = [[(*band.extent(self._places[key]), part) for band, part in bands] for key in own]
+            if dtype in _BITS:
+                cells = from_bits(
+                    self._read_bits(chain.from_iterable(pieces), len(own) * count, dtype), dtype
+                )
+                found |= {key: cells.slice(place * count, count) for place, key in enumerate(own)}
+            else:
+                for key, column in zip(own, pieces, strict=True):
+                    found[key] = columns.end_to_end([self._read_arrow(*piece) for piece in column])
+        return [found[key] for key in keys]
 
-    def _read(self, key: str, bands: Sequence[tuple[_Band, slice]], count: int) -> pl.Series:
-        place, dtype = self._places[key], self._dtypes.get(key, pl.Float64())
-        pieces = [(*band.extent(place), own) for band, own in bands]
-        if dtype not in _BITS:
-            return columns.end_to_end([self._read_arrow(*piece) for piece in pieces])
+    def _dtype(self, name: str) -> pl.DataType:
+        return self._dtypes.get(name) or pl.Float64()
+
+    def _read_bits(
+        self, pieces: Iterable[tuple[int, int, slice]], count: int, dtype: pl.DataType
+    ) -> NDArray[np.unsignedinteger]:
         bits, done = np.empty(count, _BITS[dtype]), 0
         for start, size, own in pieces:
             target = bits[done : (done := done + own.stop - own.start)]
@@ -128,7 +147,7 @@ class Spool(Store):
                 self._scratch.read(start + own.start * bits.itemsize, target)
             else:
                 target[:] = np.iinfo(bits.dtype).max
-        return _from_bits(key, bits, dtype)
+        return bits
 
     def _read_arrow(self, start: int, size: int, rows: slice) -> pl.Series:
         if not size:
@@ -139,15 +158,28 @@ class Spool(Store):
         if not self._waiting:
             return
         frame, self._waiting = pl.concat(self._waiting, how="diagonal_relaxed", rechunk=False), []
-        for name in frame.columns:
+        given = {cells.name: cells for cells in frame}
+        for name, cells in given.items():
             self._places.setdefault(name, len(self._places))
+            if (dtype := cells.dtype) != pl.Null and self._dtypes.setdefault(name, dtype) != dtype:
+                given[name] = cells.cast(self._dtypes[name])
         extents = np.zeros((len(self._places), 2), np.int64)
-        for cells in frame:
-            dtype = self._dtypes.setdefault(cells.name, cells.dtype)
-            if cells.null_count() < len(cells):
-                data = _as_bits(cells if cells.dtype == dtype else cells.cast(dtype))
-                extents[self._places[cells.name]] = self._scratch.write(data), data.nbytes
+        filled = [name for name, cells in given.items() if cells.null_count() < frame.height]
+        for dtype, names in _by_type(filled, self._dtype).items():
+            # A call to polars for each of thousands of short columns would cost more than the writing.
+            for run in in_shares(names, 16 * frame.height, len(names) if dtype in _BITS else 1):
+                data = _as_bits(pl.concat([given[name] for name in run], rechunk=False))
+                start, size = self._scratch.write(data), data.nbytes // len(run)
+                for place, name in enumerate(run):
+                    extents[self._places[name]] = start + place * size, size
         self._bands.append(_Band(frame.height, extents))
+
+
+def _by_type(names: Iterable[str], dtype_of: Callable[[str], pl.DataType]) -> dict[pl.DataType, list[str]]:
+    groups: defaultdict[pl.DataType, list[str]] = defaultdict(list)
+    for name in names:
+        groups[dtype_of(name)].append(name)
+    return groups
 
 
 def _as_bits(cells: pl.Series) -> NDArray[np.unsignedinteger]:
@@ -159,8 +191,9 @@ def _as_bits(cells: pl.Series) -> NDArray[np.unsignedinteger]:
     return np.where(cells.is_null().to_numpy(), kind(np.iinfo(kind).max), bits) if cells.has_nulls() else bits
 
 
-def _from_bits(name: str, bits: NDArray[np.unsignedinteger], dtype: pl.DataType) -> pl.Series:
-    cells = pl.Series(name, bits.view(f"f{bits.itemsize}") if dtype.is_float() else bits)
+def from_bits(bits: NDArray[np.unsignedinteger], dtype: pl.DataType) -> pl.Series:
+    """Floats or categories from their bits, which are all set for a null."""
+    cells = pl.Series(bits.view(f"f{bits.itemsize}") if dtype.is_float() else bits)
     if (empty := bits == np.iinfo(bits.dtype).max).any():
         cells = cells.set(pl.Series(empty), None)
     return cells if dtype.is_float() else cells.cat.to(dtype)

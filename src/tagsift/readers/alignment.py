@@ -63,7 +63,7 @@ def align(tracks: list[Track], request: Request, zoned: bool) -> Aligned:
         tracks[:] = _by_shared_times(
             part for track in tracks for part in _without_empty_cells(track, scratch)
         )
-    filled = [track for track in tracks if len(track.times)]
+    filled = [track for track in tracks if len((track.signals or track.kept)[0])]
     if not filled:
         raise InputError(f"{tracks[0].sources[0]} has times but no readings. Export it again.")
     period = period or cadence.common_period(

@@ -44,7 +44,11 @@ def on_grid(tracks: list[Track], grid: Grid, request: Request) -> Aligned:
     ):
         return Aligned(tracks.pop(), grid)
 
-    until = max(grid.slot(int(last), track.hold) for track in tracks for last in track.times[-1:])
+    until = max(
+        grid.slot(int(last), track.hold)
+        for track in one_by_one(tracks, "Finding the end")
+        for last in track.times[-1:]
+    )
     slots = _occupied(tracks, grid, until)
     large = request.shelf.is_needed(len(slots) * sum(len(track.signals) for track in tracks))
     placer, kept = _Placer(grid, slots, request.shelf, large), []

@@ -15,7 +15,8 @@ from tagsift.readers.account import Account
 from tagsift.readers.cells import TEXT, as_text, spread
 from tagsift.readers.numbers import WORDS, NumberReader, stack
 from tagsift.readers.options import ReadOptions
-from tagsift.readers.shelf import Shelf, Shelving, StoredFrame
+from tagsift.readers.shelf import Shelf, StoredFrame
+from tagsift.readers.shelving import Shelving
 from tagsift.readers.vocabulary import Role, column_named
 
 # While reading, a kept column goes by the name that was asked for, after a sign that no heading has.

@@ -5,16 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import overload
 
-import numpy as np
 import polars as pl
 
 from tagsift.plant import columns, views
 from tagsift.plant.columns import Column, Stored
 from tagsift.plant.spool import Scratch, Spool
-from tagsift.readers.numbers import WORDS
 
 LARGE_CELLS = 2**24
-_FILLER = "\0\0"
 
 
 @dataclass
@@ -96,14 +93,12 @@ class StoredFrame:
         return StoredFrame({**self.cells, **cells}, words, self.shelf)
 
     def load_words(self, rows: slice) -> list[pl.DataFrame]:
-        return [
-            text.to_frame("text")
-            .with_row_index("row")
-            .drop_nulls()
-            .select(pl.lit(text.name, pl.Categorical).alias("column"), "row", "text")
-            for text in columns.load(list(self.words.values()), rows)
-            if text.count()
-        ]
+        if not (texts := columns.load(list(self.words.values()), rows)):
+            return []
+        every, height = pl.concat(texts, rechunk=True), len(texts[0])
+        places, names = every.is_not_null().arg_true(), pl.Series(list(self.words), dtype=pl.Categorical)
+        found = {"column": names.gather(places // height), "row": places % height, "text": every.drop_nulls()}
+        return [pl.DataFrame(found)]
 
     @classmethod
     def stack(cls, frames: Sequence["pl.DataFrame | StoredFrame"], heights: Sequence[int]) -> "StoredFrame":
@@ -111,30 +106,3 @@ class StoredFrame:
         parts = [frame if isinstance(frame, StoredFrame) else cls.of(frame, (), shelf) for frame in frames]
         cells, words = [part.cells for part in parts], [part.words for part in parts]
         return cls.of(views.stack(cells, heights), views.stack(words, heights), shelf)
-
-
-class Shelving:
-    """Takes blocks of cells, each with the `WORDS` among them, and makes them a stored frame."""
-
-    def __init__(self, shelf: Shelf) -> None:
-        self._shelf, self._cells, self._words = shelf, Spool((), shelf.scratch), Spool((), shelf.scratch)
-
-    def append(self, cells: pl.DataFrame, words: pl.DataFrame) -> None:
-        self._cells.append(cells)
-        self._words.append(_as_columns(words, cells.height))
-
-    def frame(self) -> StoredFrame:
-        words = [column for column in self._words.columns() if column.name != _FILLER]
-        return StoredFrame.of(self._cells.columns(), words, self._shelf)
-
-
-def _as_columns(words: pl.DataFrame, height: int) -> pl.DataFrame:
-    """A filler column gives it its height even if there are no words."""
-    names = words["column"].unique(maintain_order=True)
-    places = words["column"].replace_strict(names, np.arange(1, len(names) + 1), return_dtype=pl.Int64)
-    every = pl.Series(dtype=WORDS["text"]).clear(height * (len(names) + 1))
-    if len(words):
-        every = every.scatter(places * height + words["row"], words["text"])
-    return pl.DataFrame(
-        every.slice(place * height, height).alias(name) for place, name in enumerate([_FILLER, *names])
-    )

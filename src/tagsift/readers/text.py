@@ -20,7 +20,8 @@ from tagsift.readers.csv_parser import OVERFLOW, BlockParser, split_rows
 from tagsift.readers.heading import TOP_ROWS, body_of, find_heading
 from tagsift.readers.numbers import WORDS, NumberReader
 from tagsift.readers.sheet import Request, Sheet
-from tagsift.readers.shelf import Shelf, Shelving, StoredFrame
+from tagsift.readers.shelf import Shelf, StoredFrame
+from tagsift.readers.shelving import Shelving
 from tagsift.readers.spellings import CLOCK
 
 _SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}

@@ -115,7 +115,7 @@ def _load(book: "fastexcel.ExcelReader", name: str) -> _Tab:
 
     # As text, numbers are rounded to nine decimals; as numbers, text is lost.
     cells = pl.DataFrame(
-        _restored(text, exact) for text, exact in zip(load("string"), load("float"), strict=True)
+        [_restored(text, exact) for text, exact in zip(load("string"), load("float"), strict=True)]
     )
     if not any(column.str.contains(r"^-?[\d.]+,\d+$").any() for column in cells):
         return _Tab(cells)
@@ -123,7 +123,7 @@ def _load(book: "fastexcel.ExcelReader", name: str) -> _Tab:
     pairs = [(text, flags.is_not_null()) for text, flags in zip(cells, load("boolean"), strict=True)]
     # A fourth decimal shows that the point of a stored 1.234 separates no thousands.
     marked = (text.str.replace(r"^-?\d+\.\d{3}$", "${0}0").zip_with(stored, text) for text, stored in pairs)
-    return _Tab(pl.DataFrame(marked), pl.DataFrame(text.set(stored, None) for text, stored in pairs))
+    return _Tab(pl.DataFrame(list(marked)), pl.DataFrame([text.set(stored, None) for text, stored in pairs]))
 
 
 def _restored(text: pl.Series, exact: pl.Series) -> pl.Series:
@@ -148,7 +148,7 @@ def _early_tabs(path: Path) -> Iterator[tuple[str, _Tab]]:
         columns = (
             pl.Series(str(place), list(map(text, tab.col(place))), pl.String) for place in range(tab.ncols)
         )
-        yield tab.name, _Tab(pl.DataFrame(columns))
+        yield tab.name, _Tab(pl.DataFrame(list(columns)))
 
 
 def _to_sheet(source: str, tab: _Tab, request: Request) -> Sheet:
