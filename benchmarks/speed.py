@@ -27,11 +27,15 @@ USUAL = {
     "kernels": targets.kernels,
     "wide": targets.wide,
     "growth": targets.growth,
-    "selection": targets.selection,
     "updates": targets.updates,
-    "reading": reading.reading,
 }
-ON_REQUEST = {"mqtt": mqtt.mqtt, "stdin": stdin.stdin, "full": full.full}
+ON_REQUEST = {
+    "selection": targets.selection,
+    "reading": reading.reading,
+    "mqtt": mqtt.mqtt,
+    "stdin": stdin.stdin,
+    "full": full.full,
+}
 PARTS = USUAL | ON_REQUEST
 
 

@@ -10,7 +10,7 @@ from timing.generators import Disturbances, Plant, write_csv, write_parquet
 from timing.timers import TAGSIFT, run_function, run_process, time_calls
 
 SIZE_NAMES = "Small", "Usual", "Ten times usual"
-_MOST_RUNS, _REPEAT_FOR = 5, 3
+_MOST_RUNS, _REPEAT_FOR = 5, 2
 
 
 class Size(NamedTuple):

@@ -71,13 +71,13 @@ def fit_and_select(history, recent):
     return lambda: tagsift.CorrelationChangeSelector(5).fit(normal).select(run)
 
 
-def with_faults(path):
+def with_faults(path, rows):
     """A history in which the first sensor is stuck in every tenth stretch of 100 rows, and those rows."""
-    values = values_of(path).copy()
+    values = values_of(path)[:rows].copy()
     faulty = np.arange(len(values)) // 100 % 10 == 9
     values[faulty, 0] = 3
     return values, faulty
 
 
-def fit_classifier(path):
-    return fit("CorrelationChangeClassifier", partial(with_faults, path))
+def fit_classifier(path, rows):
+    return fit("CorrelationChangeClassifier", partial(with_faults, path, rows))

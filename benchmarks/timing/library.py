@@ -32,7 +32,7 @@ def cases(bench, data):
         ),
         "MCFS.fit": (entries.fit, "MCFS", table.arrays),
         "CorrelationChangeSelector.fit().select": (entries.fit_and_select, history, recent),
-        "CorrelationChangeClassifier.fit": (entries.fit_classifier, history),
+        "CorrelationChangeClassifier.fit": (entries.fit_classifier, history, max(plant.rows // 10, 2000)),
     }
 
 
