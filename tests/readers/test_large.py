@@ -158,7 +158,7 @@ def test_messy_files_give_the_same_table(seed, tmp_path, monkeypatch):
     monkeypatch.setattr("tagsift.plant.views._GAP_ROWS", 4)
     monkeypatch.setattr("tagsift.plant.stored.READ_AHEAD_BYTES", (1500, 1500))
     # Some runs pass the limit only with the second file or block.
-    monkeypatch.setattr("tagsift.readers.shelf.LARGE_CELLS", 500 * (seed % 5 == 0))
+    monkeypatch.setattr("tagsift.readers.shelf.LARGE_CELLS", 150 * (seed % 5 == 0))
     assert_same(large := outcome(*export), small)
     if not isinstance(large, str):
         assert seed % 5 == 0 or not large.store.in_memory

@@ -17,7 +17,7 @@ from tagsift.plant.columns import Store, Stored
 
 # About what a footer spends on one column of one row group.
 _FOOTER_BYTES_A_CHUNK = 100
-# Parsed, a footer takes about seven times its size. Small ones are kept only while all fit the lower budget.
+# Parsed, a footer takes five times its size or more. Small ones are kept only while all fit the lower budget.
 _SMALL_FOOTER, _LOWER_BUDGET, _UPPER_BUDGET = 2**21, 2**24, 2**28
 
 

@@ -25,7 +25,7 @@ def cleaned(sheet: Sheet, cleaner: Cleaner) -> Iterator[Column]:
     """The sheet's signals. In memory, each column is freed as soon as its cleaned copy has been taken."""
     if isinstance(sheet.frame, StoredFrame):
         return _clean_stored(sheet, sheet.frame, cleaner)
-    waiting, words = list(sheet.each(sheet.names))[::-1], _by_column(sheet.words)
+    waiting, words = sheet.drop(sheet.kept).cells().get_columns()[::-1], _by_column(sheet.words)
     signals = (
         cleaner.clean(column, words.get(column.name)) for column in (waiting.pop() for _ in sheet.names)
     )

@@ -78,7 +78,7 @@ class Sheet:
     def dtypes(self) -> dict[str, pl.DataType]:
         return dict(zip(self.frame.columns, self.frame.dtypes, strict=True))
 
-    @property
+    @cached_property
     def texts(self) -> list[str]:
         return [name for name, dtype in self.dtypes.items() if dtype.base_type() in TEXT]
 

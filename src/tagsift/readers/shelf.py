@@ -12,6 +12,8 @@ from tagsift.plant.columns import Column, Stored
 from tagsift.plant.spool import Scratch, Spool
 
 LARGE_CELLS = 2**24
+# Parquet is read in place, but text must be written to disk, which takes up to as long again as parsing it.
+_TEXT_FACTOR = 4
 
 
 @dataclass
@@ -20,11 +22,14 @@ class Shelf:
 
     most: float = math.inf
     cells: int = 0
+    has_text: bool = False
     scratch: Scratch = field(default_factory=Scratch)
 
     def is_needed(self, table_cells: int = 0) -> bool:
         """Small files may make a large table. The caller's frames bring no cells, and so stay in memory."""
-        return self.cells > 0 and max(self.cells, table_cells) > self.most
+        return self.cells > 0 and max(self.cells, table_cells) > self.most * (
+            _TEXT_FACTOR if self.has_text else 1
+        )
 
     def put(self, *signals: pl.Series) -> list[Stored]:
         """Whole columns of one length."""

@@ -87,7 +87,7 @@ def _store(signals: list[Column], flawed: set[str], place: shelf.Shelf) -> Signa
     """Each column is replaced in the list, so that readings are not held in memory twice."""
     rows = len(signals[0])
     large = place.is_needed(rows * len(signals))
-    for at, signal in enumerate(signals):
+    for at, signal in enumerate(signals if large or flawed else ()):
         if isinstance(signal, pl.Series) and (large or signal.name in flawed):
             signals[at] = place.put(signal)[0] if large else without_nan(signal)
     if all(isinstance(signal, pl.Series) for signal in signals):

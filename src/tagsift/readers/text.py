@@ -63,7 +63,7 @@ def _joined(
     blocks: Iterator[tuple[pl.DataFrame, pl.DataFrame]], shelf: Shelf
 ) -> tuple[pl.DataFrame | StoredFrame, pl.DataFrame]:
     """The cells and words of all blocks, in memory unless they turn out to be too many."""
-    parts = []
+    parts, shelf.has_text = [], True
     for cells, words in blocks:
         parts.append((cells, words))
         shelf.cells += cells.height * cells.width
