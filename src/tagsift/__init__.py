@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tagsift.analysis.model import load as load
     from tagsift.analysis.monitor import Monitor as Monitor
     from tagsift.analysis.scan import scan as scan
+    from tagsift.criticality.anchors import SamplingWarning as SamplingWarning
     from tagsift.criticality.metrics import f_measure as f_measure
     from tagsift.criticality.metrics import g_mean as g_mean
     from tagsift.criticality.metrics import utility as utility
@@ -34,6 +35,7 @@ _HOMES = {
     "ReadOptions": "readers.options",
     "ReliefF": "criticality.relief",
     "ReliefSVMSelector": "criticality.selector",
+    "SamplingWarning": "criticality.anchors",
     "f_measure": "criticality.metrics",
     "g_mean": "criticality.metrics",
     "utility": "criticality.metrics",

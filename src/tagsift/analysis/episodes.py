@@ -11,7 +11,8 @@ from tagsift.analysis.incidents import Incident
 from tagsift.analysis.model import Model
 from tagsift.analysis.readings import among, in_model_form
 from tagsift.analysis.replay import Replay
-from tagsift.monitoring.history import Floats, Integers, at_places, spread_out
+from tagsift.arrays import Floats, Ints
+from tagsift.monitoring.history import at_places, spread_out
 from tagsift.monitoring.peers import DEPARTURE
 from tagsift.monitoring.regimes import Course, follow
 from tagsift.plant.table import Table
@@ -48,7 +49,7 @@ def episodes(replay: Replay, incidents: Sequence[Incident]) -> list[Episode]:
     return list(progress.track("Drawing incidents", traced, len(incidents)))
 
 
-def _trace(incident: Incident, table: Table, model: Model, time: pl.Series, slots: Integers) -> Episode:
+def _trace(incident: Incident, table: Table, model: Model, time: pl.Series, slots: Ints) -> Episode:
     """The incident's first signal from before the onset to after the end, or as far as is affordable."""
     onset = int((time < incident.start).sum())
     end = len(time) if incident.end is None else int((time <= incident.end).sum())

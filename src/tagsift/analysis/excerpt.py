@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagsift.monitoring.history import Floats, Integers
+from tagsift.arrays import Floats, Ints
 from tagsift.monitoring.relations import Relations
 
 _GROUPS, _MEMBERS, _ROWS = 8, 4, 150
@@ -14,7 +14,7 @@ _GROUPS, _MEMBERS, _ROWS = 8, 4, 150
 class Excerpt:
     """Members of the largest groups, each in normal deviations and laid over its group's reference."""
 
-    signals: Integers
+    signals: Ints
     aligned: Floats
 
     def fits(self, signals: int) -> bool:

@@ -14,9 +14,9 @@ import numpy as np
 from tagsift.analysis.incidents import Clock, Event, Incident, Time
 from tagsift.analysis.model import Model, as_model
 from tagsift.analysis.readings import state_code
+from tagsift.arrays import Floats, Ints
 from tagsift.errors import InputError
 from tagsift.monitoring.engine import Engine, Outcome
-from tagsift.monitoring.history import Floats, Integers
 from tagsift.monitoring.snapshot import Snapshot, resume, take_snapshot
 from tagsift.store import archive
 
@@ -74,7 +74,7 @@ class Monitor:
         return self.advance(clock, np.array([clock.stamp(moment)]), self._row(values)[:, None])[1]
 
     def advance(
-        self, clock: Clock, stamps: Integers, readings: Floats, in_turn: bool = False
+        self, clock: Clock, stamps: Ints, readings: Floats, in_turn: bool = False
     ) -> tuple[Outcome, list[Event]]:
         """Take the model's signals × rows. Rows `in_turn` are consecutive whatever their times."""
         engine = self._engine

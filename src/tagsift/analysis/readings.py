@@ -8,9 +8,10 @@ import polars as pl
 
 from tagsift import progress
 from tagsift.analysis.model import Model
+from tagsift.arrays import Floats, Ints
 from tagsift.errors import InputError, counted, listed
 from tagsift.monitoring.engine import ROWS_AT_ONCE
-from tagsift.monitoring.history import Floats, Integers, at_places, chunks
+from tagsift.monitoring.history import at_places, chunks
 from tagsift.plant.durations import format_duration
 from tagsift.plant.names import match_names
 from tagsift.plant.signals import by_signal
@@ -58,7 +59,7 @@ def in_model_form(frame: pl.DataFrame, table: Table, model: Model, rows: int) ->
     return readings
 
 
-def with_gaps(readings: Floats, places: Integers, rows: slice) -> tuple[Floats, Integers]:
+def with_gaps(readings: Floats, places: Ints, rows: slice) -> tuple[Floats, Ints]:
     """A block with missing rows for the gaps in and before it, and where its own rows are in that."""
     columns = places[rows] - (places[rows.start - 1] + 1 if rows.start else 0)
     return at_places(readings, columns), columns

@@ -13,8 +13,8 @@ from tagsift.analysis.incidents import Incident, to_json
 from tagsift.analysis.model import Model
 from tagsift.analysis.showing import Shown
 from tagsift.analysis.sweep import Sweep
+from tagsift.arrays import Ints
 from tagsift.errors import counted
-from tagsift.monitoring.history import Integers
 from tagsift.plant.table import Table
 
 
@@ -78,7 +78,7 @@ class Replay(Shown):
         np.put_along_axis(mask, self.selected.T, True, axis=0)
         return self._frame(self.model.names, mask)
 
-    def selection_counts(self, rows: slice) -> Integers:
+    def selection_counts(self, rows: slice) -> Ints:
         """In how many of the rows each signal is selected."""
         return np.bincount(self.selected[rows].ravel(), minlength=len(self.model.names))
 

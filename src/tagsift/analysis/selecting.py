@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from tagsift.analysis.model import Model
 from tagsift.analysis.readings import among, blocks, with_gaps
-from tagsift.monitoring.history import Integers, spread_out
+from tagsift.arrays import Ints
+from tagsift.monitoring.history import spread_out
 from tagsift.monitoring.selection import DELTA, ChangeStream
 from tagsift.plant.table import Table
 from tagsift.workers.tasks import map_tasks
@@ -21,7 +22,7 @@ class _Span(NamedTuple):
     """Rows with their places on a grid without long gaps. Those before the place `start` only lead in."""
 
     table: Table
-    places: Integers
+    places: Ints
     start: int
 
 

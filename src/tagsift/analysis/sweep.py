@@ -9,8 +9,9 @@ from tagsift.analysis.incidents import Clock, Incident
 from tagsift.analysis.model import Model
 from tagsift.analysis.monitor import Monitor
 from tagsift.analysis.readings import blocks
+from tagsift.arrays import Singles
 from tagsift.monitoring.engine import Outcome
-from tagsift.monitoring.history import Singles, chunks
+from tagsift.monitoring.history import chunks
 from tagsift.plant.table import Table
 
 PERIODS = 120

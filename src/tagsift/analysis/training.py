@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.errors import InputError, counted, listed
-from tagsift.monitoring.history import Floats, Integers
 from tagsift.plant.failures import Stops
 from tagsift.plant.table import Table
 from tagsift.plant.traits import is_counter
@@ -13,7 +13,7 @@ _FEWEST_READINGS = 30
 _MOST_CELLS, _MOST_ROWS, _ROWS_ALWAYS_USED, _STRETCHES = 40_000_000, 250_000, 8192, 16
 
 
-def outside_stops(table: Table, stops: Stops, margin: int, notes: list[str]) -> Integers:
+def outside_stops(table: Table, stops: Stops, margin: int, notes: list[str]) -> Ints:
     assert table.time is not None
     times = table.time.dt.epoch("us").to_numpy()
     around = margin * int(np.median(np.diff(times))) if len(times) > 1 else 0
@@ -26,7 +26,7 @@ def outside_stops(table: Table, stops: Stops, margin: int, notes: list[str]) -> 
     return rows
 
 
-def affordable(rows: Integers, signals: int, max_lag: int, notes: list[str]) -> Integers:
+def affordable(rows: Ints, signals: int, max_lag: int, notes: list[str]) -> Ints:
     most = max(min(_MOST_CELLS // max(signals, 1), _MOST_ROWS), _ROWS_ALWAYS_USED, 8 * _STRETCHES * max_lag)
     if len(rows) <= most:
         return rows
@@ -36,7 +36,7 @@ def affordable(rows: Integers, signals: int, max_lag: int, notes: list[str]) -> 
     return np.concatenate([rows[start : start + length] for start in starts])
 
 
-def watchable(table: Table, rows: Integers, needed: str | None, notes: list[str]) -> tuple[list[str], Floats]:
+def watchable(table: Table, rows: Ints, needed: str | None, notes: list[str]) -> tuple[list[str], Floats]:
     """The signals worth watching and their readings. Sorting the names makes column order irrelevant."""
     names = sorted(table.names)
     readings = table.store.read(names, slice(None) if len(rows) == len(table) else rows)

@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-Ints = NDArray[np.int64]
+from tagsift.arrays import Flags, Ints
 
 _ALL_UP_TO = 40_000  # Below this, a sample would save less than half the time.
 _SAMPLED = 20_000
@@ -18,7 +17,7 @@ class SamplingWarning(UserWarning):
     """Relief took a sample of very many rows as its anchors."""
 
 
-def rare_classes(sizes: Ints) -> NDArray[np.bool_]:
+def rare_classes(sizes: Ints) -> Flags:
     """Those with at most a fifth as many rows as the largest."""
     return np.asarray(sizes * _RARITY <= sizes.max())
 

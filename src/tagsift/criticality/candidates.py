@@ -8,8 +8,8 @@ from typing import TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints
 from tagsift.criticality.cases import Feature, thinned
 from tagsift.criticality.views import ranked
 from tagsift.errors import InputError, unknown_column
@@ -21,7 +21,6 @@ from tagsift.plant.tally import Tally
 from tagsift.workers.tasks import map_tasks
 from tagsift.workers.threads import map_threads
 
-Floats = NDArray[np.float64]
 States = Mapping[str, Mapping[str, float]]
 Result = TypeVar("Result")
 
@@ -68,7 +67,7 @@ class Candidates:
                 found |= part
         return [found[feature] for feature in features]
 
-    def sample(self, features: Sequence[Feature], rows: NDArray[np.int64]) -> Floats:
+    def sample(self, features: Sequence[Feature], rows: Ints) -> Floats:
         """Features × rows."""
         return np.array(self.each(partial(_at_rows, rows), features, "Sampling rows"))
 
@@ -94,7 +93,7 @@ def _readings(frame: pl.DataFrame, feature: Feature, states: States) -> Floats:
     return values
 
 
-def _at_rows(rows: NDArray[np.int64], _: Feature, values: Floats) -> Floats:
+def _at_rows(rows: Ints, _: Feature, values: Floats) -> Floats:
     return values[rows]
 
 
@@ -151,7 +150,7 @@ def without(candidates: Candidates, names: Sequence[str], tally: Tally) -> Candi
     return _some(replace(candidates, names=kept))
 
 
-def persistence(candidates: Candidates, skipped: Collection[str], rows: NDArray[np.int64]) -> Floats:
+def persistence(candidates: Candidates, skipped: Collection[str], rows: Ints) -> Floats:
     """For a sample of the signals, the rank correlation of each of `rows` with the next."""
     names = [name for name in candidates.names if name not in skipped]
     features = [Feature(names[place]) for place in thinned(np.arange(len(names)), 100)]

@@ -9,16 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.criticality.cases import Cases
 from tagsift.criticality.views import Views
 from tagsift.kernels.screening import add_neighbours, draw_sums, standardise
 from tagsift.workers.tasks import map_tasks
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Ints = NDArray[np.int64]
 
 # The deviation of one normal score, of its excess over one tail, and over both.
 _DEVIATIONS = np.array([1.0, 0.205, 0.205, 0.281])

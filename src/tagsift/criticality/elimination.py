@@ -5,14 +5,12 @@ from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Singles
 from tagsift.criticality.judge import Judge, t_statistic
 from tagsift.criticality.proposals import Proposer, Term, views_of
 from tagsift.criticality.risk import Risk
 from tagsift.criticality.views import Mismatch
-
-Floats = NDArray[np.float64]
 
 _FIRST, _EACH_ROUND, _FROM_RELIEF = 8, 3, 4  # How many terms are proposed.
 _MOST_ROUNDS = 10
@@ -47,7 +45,7 @@ class _Search:
     weights: Floats
 
     @cached_property
-    def failed(self) -> NDArray[np.bool_]:
+    def failed(self) -> Flags:
         return self.judge.cases.failed[self.judge.scored]
 
     @cached_property
@@ -66,7 +64,7 @@ class _Search:
         return [view for view in dict.fromkeys(order) if view in self.proposer.owners]
 
     @cached_property
-    def lead_scores(self) -> NDArray[np.float32]:
+    def lead_scores(self) -> Singles:
         return np.asarray(self.judge.views.scores[np.ix_(self.judge.scored, np.array(self.leads))])
 
     def price(self, term: Term) -> float:

@@ -8,18 +8,16 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.errors import InputError, listed, unknown_column
 from tagsift.kernels import scaling
 
-Floats = NDArray[np.float64]
 Declared = Sequence[str | int | bool] | None
 
 _MOST_INDICATORS = 30  # Rarer categories than these share the all-zero code.
 
 
-def encode_training(
-    estimator: Any, X: Any, y: Any, declared: Declared = None
-) -> tuple[Floats, NDArray[np.int64]]:
+def encode_training(estimator: Any, X: Any, y: Any, declared: Declared = None) -> tuple[Floats, Ints]:
     """Validate `fit`'s input. Sets `classes_`, and `categories_` for text and declared columns."""
     typed = [place for place, dtype in enumerate(getattr(X, "dtypes", ())) if str(dtype) == "category"]
     if _is_plain(estimator, X) and type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "iub":
@@ -63,7 +61,7 @@ def _is_plain(estimator: Any, X: Any) -> bool:
     return numbers and not hasattr(estimator, "feature_names_in_")
 
 
-def categorical_mask(estimator: Any) -> NDArray[np.bool_]:
+def categorical_mask(estimator: Any) -> Flags:
     mask = np.zeros(estimator.n_features_in_, bool)
     mask[list(estimator.categories_)] = True
     return mask
@@ -122,13 +120,13 @@ def _as_numbers(table: NDArray[Any], categories: dict[int, list[Any]]) -> Floats
 class Standardiser(NamedTuple):
     """Training rows' standard scores. A missing cell is the mean, and a category an indicator."""
 
-    signal: NDArray[np.int64]  # For each output column, ascending.
+    signal: Ints  # For each output column, ascending.
     category: Floats  # The code that the column indicates, or NaN.
     mean: Floats
     scale: Floats
 
     @classmethod
-    def fit(cls, values: Floats, categorical: NDArray[np.bool_]) -> "Standardiser":
+    def fit(cls, values: Floats, categorical: Flags) -> "Standardiser":
         mean, scale = scaling.means_and_scales(values)
         if not np.isfinite(mean).all():
             refuse_infinities(np.isinf(values).any(axis=0))

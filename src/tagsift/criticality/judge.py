@@ -4,15 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints
 from tagsift.criticality.cases import Cases, thinned
 from tagsift.criticality.tuning import Fold, Split, class_costs
 from tagsift.criticality.views import Key, Views
 from tagsift.kernels import svm
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _FOLDS = 5
 _TRAINING_NORMAL, _TRAINING_FAILED, _SCORED_NORMAL = 800, 250, 4000

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tagsift.arrays import Flags, Floats
 from tagsift.errors import InputError
-
-Floats = NDArray[np.float64]
 
 
 class Performance(NamedTuple):
@@ -36,9 +35,7 @@ def utility(y_true: ArrayLike, y_pred: ArrayLike, *, eta: float = 0.5, failed: o
     return measure(truth == failed, guess == failed, eta).utility
 
 
-def measure(
-    failed: NDArray[np.bool_], alarmed: NDArray[Any], eta: float, weights: Floats | None = None
-) -> Performance:
+def measure(failed: Flags, alarmed: NDArray[Any], eta: float, weights: Floats | None = None) -> Performance:
     weights = np.ones(len(failed)) if weights is None else weights
     caught, false = weights[failed] @ alarmed[failed], weights[~failed] @ alarmed[~failed]
     return Performance(
@@ -68,7 +65,7 @@ def check_eta(eta: float) -> None:
 
 
 def best_threshold(
-    failed: NDArray[np.bool_], scores: Floats, eta: float, weights: Floats | None = None
+    failed: Flags, scores: Floats, eta: float, weights: Floats | None = None
 ) -> tuple[float, float]:
     """The threshold on held-out decision values with the best U, and that U.
 

@@ -4,16 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.encoding import Standardiser
 from tagsift.criticality.metrics import Performance
 from tagsift.criticality.tuning import GAMMAS, Fold, Split, tune
 from tagsift.errors import InputError, listed
 from tagsift.workers.threads import map_threads
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Rule = Literal["best", "first", "half"]
 
 MOST_SIGNALS = 35  # Where the paper's Figures 6 and 8 end.
@@ -53,8 +51,8 @@ def sweep(
 
 def svm_scorer(
     values: Floats,
-    failed: NDArray[np.bool_],
-    categorical: NDArray[np.bool_],
+    failed: Flags,
+    categorical: Flags,
     splits: Sequence[Split],
     orders: Sequence[Ints],
     eta: float,

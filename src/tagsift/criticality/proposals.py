@@ -6,15 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.cases import Cases, thinned
 from tagsift.criticality.chance import Screen
 from tagsift.criticality.views import Key, Mismatch, Views
 from tagsift.criticality.weights import relief_weights
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 TWIN_LIKENESS = 0.9
 _VIEWS_A_TERM = 3
@@ -56,7 +53,7 @@ class Proposer:
 
     views: Views
     screen: Screen
-    significant: NDArray[np.bool_]
+    significant: Flags
     owners: dict[int, tuple[str, ...]]
     by_owners: dict[tuple[str, ...], list[int]]
 
@@ -113,7 +110,7 @@ class Proposer:
         return [*terms, *(term for term in (*sides, whole) if term.views[0] not in views_of(terms))]
 
 
-def _strayed(bundle: int, views: Views, screen: Screen, significant: NDArray[np.bool_]) -> int:
+def _strayed(bundle: int, views: Views, screen: Screen, significant: Flags) -> int:
     """The member that left its bundle. It drags the mean along, so the others seem to leave it too."""
     apart = (views.about[view].mismatch for view in np.flatnonzero(significant))
     members = [

@@ -3,16 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats
 from tagsift.criticality import prefixes
 from tagsift.criticality.anchors import describe_anchors, draw_anchors
 from tagsift.criticality.cases import thinned
 from tagsift.criticality.metrics import Performance, by_guessing
 from tagsift.criticality.weights import relief_weights
-
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 MOST_OF_A_CLASS = 20_000  # For the SVM, whose time grows with the square of the rows.
 _HELD_OUT = 0.1

@@ -5,12 +5,12 @@ from numbers import Integral
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
+from tagsift.arrays import Flags, Ints
 from tagsift.criticality.anchors import SamplingWarning, describe_anchors, draw_anchors
 from tagsift.criticality.encoding import Declared, categorical_mask, encode_training
 from tagsift.criticality.prefixes import half_rule, order_by
@@ -96,7 +96,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
                 either = " or 'all'" if "all" in allowed else ""
                 raise InputError(f"{name} is {count!r}, but must be a whole number from 1{either}.")
 
-    def _draw_anchors(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    def _draw_anchors(self, labels: Ints) -> Ints:
         count = len(labels) if self.n_samples == "all" else self.n_samples
         anchors = draw_anchors(labels, count, self.random_state)
         if count is None and len(anchors) < len(labels):
@@ -105,7 +105,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
             warnings.warn(f"{sample} {remedy}", SamplingWarning, stacklevel=3)
         return anchors
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         count = self.n_features_to_select or half_rule(self.feature_importances_)
         return np.isin(np.arange(self.n_features_in_), self.top_features_[:count])

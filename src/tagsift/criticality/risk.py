@@ -7,11 +7,9 @@ suffice alone, that are all needed, and that fail on both sides of a band.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
+from tagsift.arrays import Flags, Floats, Ints, Singles
 
 SHAPES = 3
 _RIDGE = 0.25  # A prior of about ±2 on each slope keeps the fit finite when failures separate cleanly.
@@ -27,13 +25,13 @@ class Risk(NamedTuple):
     """A fitted model. Row 0 of `design` is the constant, and each view has the next `SHAPES` rows."""
 
     design: Floats
-    failed: NDArray[np.bool_]
+    failed: Flags
     slopes: Floats
     likelihood: float
     curvature: Floats
 
     @classmethod
-    def fit(cls, scores: Singles, failed: NDArray[np.bool_]) -> "Risk":
+    def fit(cls, scores: Singles, failed: Flags) -> "Risk":
         design = np.array([np.ones(len(failed)), *(shape for view in scores.T for shape in shapes(view))])
         start = np.zeros(len(design))
         start[0] = np.log((failed.sum() + 0.5) / ((~failed).sum() + 0.5))
@@ -82,11 +80,11 @@ class Risk(NamedTuple):
         return np.asarray(sums / np.sqrt((left * left * (risk * (1 - risk))).T @ (right * right) + 1))
 
 
-def _rows(views: list[int]) -> NDArray[np.int64]:
+def _rows(views: list[int]) -> Ints:
     return np.array([1 + SHAPES * view + shape for view in views for shape in range(SHAPES)])
 
 
-def _maximise(design: Floats, failed: NDArray[np.bool_], slopes: Floats) -> Risk:
+def _maximise(design: Floats, failed: Flags, slopes: Floats) -> Risk:
     """Newton's method with step halving."""
     ridge = np.r_[1e-6, np.full(len(design) - 1, _RIDGE)]
 

@@ -6,21 +6,18 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import ClassifierTags, _safe_indexing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality import encoding, prefixes
 from tagsift.criticality.anchors import SamplingWarning
 from tagsift.criticality.metrics import Performance, check_eta, measure
 from tagsift.criticality.relief import ReliefF
 from tagsift.criticality.tuning import Split, failure_class, make_splits
 from tagsift.errors import InputError
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 
 class ReliefSVMSelector(SelectorMixin, BaseEstimator):
@@ -148,7 +145,7 @@ class ReliefSVMSelector(SelectorMixin, BaseEstimator):
 
         return score
 
-    def _get_support_mask(self) -> NDArray[np.bool_]:
+    def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.top_features_[: self.n_features_])
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Ints
 from tagsift.criticality import candidates as choose
 from tagsift.criticality import timeline
 from tagsift.criticality.candidates import Candidates
@@ -20,7 +20,6 @@ from tagsift.plant.failures import Stops
 from tagsift.plant.labels import Label
 from tagsift.plant.tally import Tally
 
-Ints = NDArray[np.int64]
 Rows = Literal["auto", "independent", "ordered", "series"]
 Timing = Literal["before", "with"] | None
 

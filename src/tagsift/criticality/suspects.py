@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.cases import Cases, Feature
 from tagsift.criticality.judge import Judge
 from tagsift.criticality.proposals import Proposer, Term, views_of
 from tagsift.criticality.risk import Risk
 from tagsift.criticality.views import Key, Mismatch, Views
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 _CUTS = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2)  # Shares of the normal cases that may look worse.
 _INDISTINGUISHABLE = np.log(20)  # The odds by which a component must beat its double.
@@ -122,7 +119,7 @@ def _behaviour(cases: Cases, views: Views, place: int, against: int | None, rows
     return Behaviour(feature, direction, partners, normal, None if two_sided else at_failures)
 
 
-def _median(values: NDArray[np.float64]) -> float | None:
+def _median(values: Floats) -> float | None:
     return None if np.isnan(values).all() else float(np.nanmedian(values))
 
 

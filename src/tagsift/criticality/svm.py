@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from tagsift.arrays import Floats, Ints
 from tagsift.criticality import encoding
 from tagsift.criticality.metrics import check_eta
 from tagsift.criticality.tuning import GAMMAS, Fold, class_costs, failure_class, make_splits, tune
 from tagsift.errors import InputError
 from tagsift.kernels import svm
-
-Floats = NDArray[np.float64]
 
 
 class CostSensitiveSVC(ClassifierMixin, BaseEstimator):
@@ -110,7 +109,7 @@ class CostSensitiveSVC(ClassifierMixin, BaseEstimator):
         if not isinstance(self.threshold, Real) and self.threshold not in (None, "search"):
             raise InputError(f"threshold is {self.threshold!r}, but must be a number or 'search'.")
 
-    def _settings(self, points: Floats, labels: NDArray[np.int64], groups: Any) -> tuple[float, float]:
+    def _settings(self, points: Floats, labels: Ints, groups: Any) -> tuple[float, float]:
         searching = self.gamma == "search"
         threshold = self.threshold if self.threshold is not None else "search" if searching else 0.0
         fixed = None if threshold == "search" else float(threshold)

@@ -4,15 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Ints
 from tagsift.criticality.cases import FEWEST_FAILURES, Cases, thinned
 from tagsift.criticality.windows import Series, Windows, filled, place_windows, summarise
 from tagsift.plant.failures import Stops
 from tagsift.plant.tally import Tally
-
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 
 class Margins(NamedTuple):

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.metrics import Performance, best_threshold, measure
 from tagsift.errors import InputError
 from tagsift.kernels import svm
 from tagsift.workers.threads import map_threads
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Split = tuple[NDArray[np.int64], NDArray[np.int64]]
+Split = tuple[Ints, Ints]
 
 # Over the number of signals, because squared distances between standard scores grow with it.
 GAMMAS = (1 / 16, 1 / 4, 1.0, 4.0)
@@ -41,12 +40,12 @@ def class_costs(failed: Flags, cost: float = 1.0) -> Floats:
     return np.where(failed, 1 / failures, 1 / (len(failed) - failures)) * (cost * len(failed) / 2)
 
 
-def failure_class(labels: NDArray[np.int64]) -> int:
+def failure_class(labels: Ints) -> int:
     """The rarer of two classes, and the second if they are equally common."""
     return int(2 * labels.sum() <= len(labels))
 
 
-def stratified_folds(failed: Flags, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+def stratified_folds(failed: Flags, count: int, rng: np.random.Generator) -> Ints:
     """Each row's fold. There are fewer than `count` folds if a class has fewer rows."""
     count = min(count, int(failed.sum()), int((~failed).sum()))
     shuffled = rng.permutation(len(failed))

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.cases import Cases
 from tagsift.criticality.chance import screen
 from tagsift.criticality.elimination import select
@@ -16,9 +16,6 @@ from tagsift.criticality.prefixes import order_by
 from tagsift.criticality.proposals import Proposer, feature_weights, views_of
 from tagsift.criticality.tuning import GAMMAS, Fold, tune
 from tagsift.criticality.views import Views, ranked
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _DRAWS = 199
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 35)
@@ -35,10 +32,10 @@ class Trial(NamedTuple):
     """
 
     held: Ints
-    alarmed: NDArray[np.bool_]
+    alarmed: Flags
     named: frozenset[str]
     deviations: float
-    by_size: dict[int, NDArray[np.bool_]]
+    by_size: dict[int, Flags]
 
 
 class Estimate(NamedTuple):
@@ -84,7 +81,7 @@ def run_trial(cases: Cases, views: Views, level: float, eta: float, fold: tuple[
     )
 
 
-def _prefix_alarms(judge: Judge, weights: Floats, held: Ints) -> dict[int, NDArray[np.bool_]]:
+def _prefix_alarms(judge: Judge, weights: Floats, held: Ints) -> dict[int, Flags]:
     features, failed = judge.cases.features, judge.cases.failed
     leads: dict[str, int] = {}
     for place in order_by(weights).tolist():
@@ -109,7 +106,7 @@ def estimate(cases: Cases, trials: Sequence[Trial], eta: float, rng: np.random.G
     alarmed = np.bincount(held, np.concatenate([trial.alarmed for trial in trials])) / np.bincount(held)
     failures, normals = cases.weight[failed].sum(), cases.weight[~failed].sum()
 
-    def rates(kind: NDArray[np.bool_], unit: Ints) -> Floats:
+    def rates(kind: Flags, unit: Ints) -> Floats:
         """A Bayesian bootstrap of the alarm rate over independent units, with Jeffreys' prior."""
         unit = np.unique(unit[kind], return_inverse=True)[1] % 500
         sizes, alarms = np.bincount(unit), np.bincount(unit, alarmed[kind])

@@ -11,16 +11,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from tagsift import progress
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.criticality.cases import Cases, thinned
 from tagsift.kernels.screening import leave_out_neighbours, normal_scores
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Ints = NDArray[np.int64]
 
 _BUNDLE_LIKENESS = 0.7  # One component's signals that agree this well are readings of one state.
 _PARTNER_LIKENESS = 0.6  # Below this, a mismatch between two signals shows in each of them.

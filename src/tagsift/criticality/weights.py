@@ -1,22 +1,19 @@
 """Relief weights for a table of numbers, and the guard against gross outliers."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import bdtrc
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.encoding import refuse_infinities
 from tagsift.errors import InputError
 from tagsift.kernels import ranges, relief
 from tagsift.kernels.relief_space import make_space
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-
 
 def relief_weights(
     values: Floats,
     labels: Ints,
-    categorical: NDArray[np.bool_],
+    categorical: Flags,
     neighbours: int = 6,
     anchors: Ints | None = None,
     groups: Ints | None = None,
@@ -47,7 +44,7 @@ def relief_weights(
 
 
 def _guarded_ranges(
-    values: Floats, labels: Ints, categorical: NDArray[np.bool_], low: Floats, high: Floats
+    values: Floats, labels: Ints, categorical: Flags, low: Floats, high: Floats
 ) -> tuple[Floats, Floats]:
     """Ranges without gross outliers, which then count as missing."""
     bulk_low, bulk_high = ranges.bulk_ranges(values, low, high)

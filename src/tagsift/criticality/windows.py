@@ -3,15 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.candidates import Candidates
 from tagsift.criticality.cases import Cases, Feature, Order, most_cases, thinned
 from tagsift.kernels.screening import span_means
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 Span = tuple[Ints, Ints]  # For each window, its first row and the one after its last.
 
 _FEWEST_NORMAL = 100  # A test at 5% needs enough places to shift the failures to.

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from tagsift.arrays import Flags, Floats
 
 _START, _STEP, _DAY = datetime(2025, 1, 6), timedelta(minutes=5), 288
 _HISTORY, _RECENT, _WARNING = 60 * _DAY, 7 * _DAY, 12  # In rows.
@@ -115,7 +114,7 @@ def generate(seed: int) -> Plant:
 
 def _plant_trips(
     swings: dict[str, Floats], time: pl.Series, rng: np.random.Generator
-) -> tuple[pl.DataFrame, NDArray[np.bool_]]:
+) -> tuple[pl.DataFrame, Flags]:
     trips = [cause for cause in CAUSES for _ in range(cause.trips)]
     trips += [Cause(CAUSES[0].signal, 0, 1, 0.7, 2000)] * UNANNOUNCED_TRIPS
     starts = rng.choice(np.arange(200, _HISTORY - 300, 200), len(trips), replace=False) + rng.integers(

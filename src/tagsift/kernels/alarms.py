@@ -1,12 +1,9 @@
 """The rows at which alarms come on and go off."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Ints, Singles
 from tagsift.kernels.compiler import kernel
-
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
 
 _ROWS_AT_ONCE = 128
 
@@ -16,11 +13,11 @@ def next_change(
     excess: Singles,
     start: int,
     stop: int,
-    live: NDArray[np.bool_],
-    active: NDArray[np.bool_],
-    streak: Integers,
+    live: Flags,
+    active: Flags,
+    streak: Ints,
     on_delay: int,
-    off_delay: Integers,
+    off_delay: Ints,
     clear: float,
 ) -> int:
     """The first row before `stop` at which a signal's alarm should come on or go off, else `stop`.

@@ -6,12 +6,10 @@ nothing is ever subtracted from a running total, so neither a large offset nor a
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.compiler import kernel, vector_kernel
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 # The count, the anchor of x, the sums of dx, dy, dx², dy² and dx·dy, and the anchor of y.
 Sums = tuple[float, float, float, float, float, float, float, float]
 
@@ -39,7 +37,7 @@ def _correlation(x: Floats, y: Floats, fewest: int) -> float:
 
 @kernel
 def correlate_segments(
-    segments: Floats, first: Integers, second: Integers, lowest: Integers, fewest: int, out: Floats
+    segments: Floats, first: Ints, second: Ints, lowest: Ints, fewest: int, out: Floats
 ) -> None:
     """Fill `out[pair, segment, i]` with the correlation at lag `lowest[pair] + i`.
 
@@ -82,7 +80,7 @@ def _directions(series: Floats, span: int, out: Floats) -> None:
 
 
 @kernel
-def direction_score(x: Floats, y: Floats, used: NDArray[np.bool_], lag: int, span: int) -> float:
+def direction_score(x: Floats, y: Floats, used: Flags, lag: int, span: int) -> float:
     """How far the changes of two signals' `used` segments agree in direction, in standard errors.
 
     Only direction counts, so that one shared jump, such as a restart, proves nothing.
@@ -190,13 +188,13 @@ def align_windows(
     mean: Floats,
     variance: Floats,
     position: int,
-    first: Integers,
-    second: Integers,
-    sign: Integers,
-    radius: Integers,
-    overlap: Integers,
+    first: Ints,
+    second: Ints,
+    sign: Ints,
+    radius: Ints,
+    overlap: Ints,
     correlation: Floats,
-    best_lag: Integers,
+    best_lag: Ints,
 ) -> None:
     """For each pair and each last row of `values`, the lag within `radius` that maximises sign × r.
 
@@ -237,7 +235,7 @@ def align_windows(
 
 
 @kernel
-def describe_windows(values: Floats, position: int, window: Integers, mean: Floats, variance: Floats) -> None:
+def describe_windows(values: Floats, position: int, window: Ints, mean: Floats, variance: Floats) -> None:
     """Each signal's mean and variance over its trailing `window` rows, laid out as in `align_windows`."""
     rows = mean.shape[1]
     sums = np.empty((8, rows))

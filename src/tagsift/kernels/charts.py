@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
 
 # No chart alarms below this many normal deviations.
 NOTABLE = 5.0
@@ -142,9 +139,9 @@ def _smooth(charts: Singles, which: tuple[int, int, int, int, int], cap: Floats,
 @kernel
 def run_charts(
     values: Singles,
-    signals: Integers,
+    signals: Ints,
     start: int,
-    delay: Integers,
+    delay: Ints,
     residual: Singles,
     doubt: Singles,
     deviation: Floats,
@@ -268,7 +265,7 @@ def sustained_peaks(charts: NDArray[np.int32], peaks: NDArray[np.int32]) -> None
 
 @kernel
 def count_runs(
-    values: Singles, start: int, live: NDArray[np.bool_], rests: Singles, state: Floats, runs: Singles
+    values: Singles, start: int, live: Flags, rests: Singles, state: Floats, runs: Singles
 ) -> None:
     """Fill `runs[signal, kind, row]`: for how many rows it has been stuck, at rest, and missing.
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Singles
 from tagsift.kernels.compiler import kernel
 
 Bytes = NDArray[np.uint8]
@@ -23,7 +24,7 @@ def _put(number: int, text: Bytes, at: int) -> int:
 
 
 @kernel
-def csv_lines(values: NDArray[np.float32], leads: Bytes, text: Bytes) -> int:
+def csv_lines(values: Singles, leads: Bytes, text: Bytes) -> int:
     """Fill `text` with a line for each row of signals × rows, and return its length.
 
     Each starts with its line of `leads`. No value is negative, and NaN is an empty cell.

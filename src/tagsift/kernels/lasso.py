@@ -1,11 +1,9 @@
 """The lasso by least-angle regression (Efron, Hastie, Johnstone and Tibshirani, 2004)."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.compiler import vector_kernel
-
-Floats = NDArray[np.float64]
 
 
 @vector_kernel
@@ -18,7 +16,7 @@ def _products(columns: Floats, vector: Floats, out: Floats) -> None:
 
 
 @vector_kernel
-def _factor_row(grams: Floats, active: NDArray[np.int64], last: int, factor: Floats) -> bool:
+def _factor_row(grams: Floats, active: Ints, last: int, factor: Floats) -> bool:
     """Extend the Cholesky factor by one active column, unless that depends on those before it."""
     for i in range(last + 1):
         total = grams[last, active[i]]

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Floats
 from tagsift.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
 
 _TAIL_SHARE = 0.05  # More rows than this at one end are a mode of the signal, not outliers.
 _TAIL_WIDTHS = 6  # A gap must dwarf the tail beside it, so that skewed signals keep their extremes.

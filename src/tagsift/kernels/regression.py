@@ -1,20 +1,16 @@
 """Small linear fits of one signal on lagged terms: choosing the terms, and the residuals over time."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Integers = NDArray[np.int64]
 
 # Terms refused in a row before the search ends.
 _PATIENCE = 4
 
 
 @kernel
-def _extend_fit(gram: Floats, chosen: Integers, size: int, factor: Floats, weights: Floats) -> None:
+def _extend_fit(gram: Floats, chosen: Ints, size: int, factor: Floats, weights: Floats) -> None:
     """Extend the Cholesky factor of the chosen terms by the last one, and solve for term 0's weights."""
     last = size - 1
     for i in range(size):
@@ -35,7 +31,7 @@ def _extend_fit(gram: Floats, chosen: Integers, size: int, factor: Floats, weigh
 
 @kernel
 def choose_terms(
-    training: Floats, testing: Floats, allowed: NDArray[np.bool_], given: int, gain: float, chosen: Integers
+    training: Floats, testing: Floats, allowed: Flags, given: int, gain: float, chosen: Ints
 ) -> int:
     """Forward selection of terms that predict term 0. Returns how many places of `chosen` are filled.
 
@@ -92,9 +88,7 @@ def choose_terms(
 
 
 @kernel
-def lay_out_terms(
-    series: Singles, source: Integers, lag: Integers, start: int, step: int, design: Floats
-) -> None:
+def lay_out_terms(series: Singles, source: Ints, lag: Ints, start: int, step: int, design: Floats) -> None:
     """Fill `design[term]` with every `step`-th reading of its signal from `lag` rows before `start` on."""
     for term in range(len(design)):
         readings, out = series[source[term], start - lag[term] :], design[term]
@@ -103,7 +97,7 @@ def lay_out_terms(
 
 
 @kernel
-def fit_terms(training: Floats, chosen: Integers, weights: Floats, inverse: Floats) -> None:
+def fit_terms(training: Floats, chosen: Ints, weights: Floats, inverse: Floats) -> None:
     """Fill `weights[i]` with the fit of term 0 on the chosen terms by the Gram matrix `training[i]`, and
     `inverse` with the inverse of their mean products by the last one. Term 1 is the constant.
     """
@@ -156,12 +150,12 @@ def _without(
 def fit_residuals(
     values: Singles,
     trusted: Singles,
-    signals: Integers,
+    signals: Ints,
     start: int,
-    delay: Integers,
-    size: Integers,
-    source: Integers,
-    lag: Integers,
+    delay: Ints,
+    size: Ints,
+    source: Ints,
+    lag: Ints,
     weights: Floats,
     inverse: Floats,
     residual: Singles,

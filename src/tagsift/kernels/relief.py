@@ -6,8 +6,9 @@ Byte distances rule out nearly every row, so only the survivors are measured.
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.kernels.compiler import inner_kernel, kernel, vector_kernel
-from tagsift.kernels.relief_space import BYTE, ONE, Floats, Ints, Levels, Space
+from tagsift.kernels.relief_space import BYTE, ONE, Levels, Space
 from tagsift.kernels.relief_vectors import (
     ANCHORS,
     CHUNK,
@@ -184,8 +185,8 @@ def _add_updates(
     nearest: Ints,
     prior: Floats,
     sums: Floats,
-    total: NDArray[np.float32],
-    count: NDArray[np.float32],
+    total: Singles,
+    count: Singles,
 ) -> None:
     levels, category_gap, width = space.levels, space.category_gap, len(space.category_gap)
     for place in range(len(anchors)):

@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.compiler import aligned, vector_kernel
 from tagsift.kernels.relief_vectors import FAR, LANES, TILE
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 Levels = NDArray[np.int32]
 
 BYTE = 2**20  # Levels to a byte step.
@@ -25,7 +24,7 @@ ONE = 255 * BYTE  # A signal's whole range.
 class Space(NamedTuple):
     levels: Levels  # Rows × signals; -1 is missing.
     category_gap: Levels  # `ONE` for a categorical signal, else 0.
-    plain: NDArray[np.bool_]  # Rows with neither missing cells nor categories.
+    plain: Flags  # Rows with neither missing cells nor categories.
     varying: int  # How many signals are not constant.
     tie: float  # Distances this close are equal, and the lower row wins.
     group: Ints  # Rows of one group are not each other's neighbours.
@@ -40,7 +39,7 @@ def make_space(
     values: Floats,
     low: Floats,
     high: Floats,
-    categorical: NDArray[np.bool_],
+    categorical: Flags,
     labels: Ints,
     group: Ints,
 ) -> Space:

@@ -1,11 +1,9 @@
 """Standard scores, with NaN as missing."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
 
 
 def means_and_scales(values: Floats) -> tuple[Floats, Floats]:
@@ -34,7 +32,7 @@ def _add_moments(values: Floats, centre: Floats, count: Floats, total: Floats, s
 
 @kernel
 def standardise(
-    values: Floats, source: NDArray[np.int64], category: Floats, mean: Floats, scale: Floats, scores: Floats
+    values: Floats, source: Ints, category: Floats, mean: Floats, scale: Floats, scores: Floats
 ) -> bool:
     """Fill each column of `scores` from its `source`: as a score, or as 1 where it equals a `category`.
 

@@ -1,13 +1,9 @@
 """The loops of the robust method: window summaries, ranks, and sums over relabelled rows."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.kernels.compiler import kernel, vector_kernel
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Ints = NDArray[np.int64]
 
 
 @kernel

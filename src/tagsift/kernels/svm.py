@@ -11,11 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Singles
 from tagsift.kernels.compiler import aligned, inner_kernel, vector_kernel
 from tagsift.kernels.svm_vectors import TILE, kernel_tile
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 
 CACHE_BYTES = 200 * 2**20
 _BLOCK = 4096  # A search key is a float's leading bits and the row's place in a block of this size.
@@ -43,7 +41,7 @@ class _Cache(NamedTuple):
 
 def fit(
     points: NDArray[np.floating],
-    positive: NDArray[np.bool_],
+    positive: Flags,
     costs: Floats,
     gamma: float,
     tolerance: float = 1e-3,

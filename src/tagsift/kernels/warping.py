@@ -1,15 +1,13 @@
 """Dynamic time warping within a Sakoe-Chiba band."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
 
 
 @kernel
-def warp(x: Floats, y: Floats, radius: int, path: NDArray[np.int64]) -> tuple[float, int]:
+def warp(x: Floats, y: Floats, radius: int, path: Ints) -> tuple[float, int]:
     """Match two series of one length, no point further than `radius` rows from its match.
 
     Returns the root of the least sum of squared differences and the number of steps. The steps fill
@@ -52,7 +50,7 @@ def _standardise(x: Floats, factor: float) -> None:
 
 
 @kernel
-def warp_lags(x: Floats, y: Floats, sign: float, radius: int, lags: NDArray[np.int64]) -> int:
+def warp_lags(x: Floats, y: Floats, sign: float, radius: int, lags: Ints) -> int:
     """Write by how many rows `y` trails `x` at each step of the warping path, and return how many.
 
     Both series are z-scored and `y` is multiplied by `sign`. Rows that either lacks are left out, and

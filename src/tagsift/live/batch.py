@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from tagsift.monitoring.history import Flags, Floats, Integers
+from tagsift.arrays import Flags, Floats, Ints
 
 Signals = NDArray[np.int32]
 
@@ -23,7 +23,7 @@ NEVER = -(2**62)
 class Batch:
     """One entry per reading, in order of arrival. `signals` are places in the model; NaN is a bad reading."""
 
-    times: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    times: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     signals: Signals = field(default_factory=lambda: np.zeros(0, np.int32))
     values: Floats = field(default_factory=lambda: np.zeros(0))
     kind: int = REPORTED
@@ -31,7 +31,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.times)
 
-    def __getitem__(self, which: Flags | Integers) -> "Batch":
+    def __getitem__(self, which: Flags | Ints) -> "Batch":
         return Batch(self.times[which], self.signals[which], self.values[which], self.kind)
 
     def where(self, wanted: Flags) -> "Batch":
@@ -59,6 +59,6 @@ def joined(batches: Sequence[Batch]) -> Batch:
     )
 
 
-def without_runs(times: Integers) -> Integers:
+def without_runs(times: Ints) -> Ints:
     """Each run of equal times once."""
     return times[np.concatenate([[True], times[1:] != times[:-1]])] if len(times) else times

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.charts import NOTABLE
 from tagsift.monitoring.evidence import Evidence
-from tagsift.monitoring.history import Floats, Integers
 
 # If more sensors than this would have to be broken at once, it is the process that changed.
 MOST_CULPRITS = 3
@@ -61,21 +61,21 @@ def _explains(evidence: Evidence, peer: int, signal: int, onset: int, column: in
     return bool(left < _squared_evidence(evidence, signals, onset, column) / 3)
 
 
-def _overruns(evidence: Evidence, signals: Integers, column: int) -> np.ndarray:
+def _overruns(evidence: Evidence, signals: Ints, column: int) -> np.ndarray:
     return np.asarray(
         (evidence.run_lengths(signals, column) > evidence.profile.limits.longest[signals]).any(axis=1)
     )
 
 
 def _rank_suspects(
-    evidence: Evidence, alarmed: Integers, onset: int, column: int, taken: list[int]
-) -> tuple[Integers, Floats]:
+    evidence: Evidence, alarmed: Ints, onset: int, column: int, taken: list[int]
+) -> tuple[Ints, Floats]:
     """The suspects, likeliest first, and the squared evidence that each leaves unexplained."""
     if (certain := _overruns(evidence, alarmed, column)).any():
         return alarmed[certain][:1], np.zeros(1)
     fits = evidence.profile.fits
 
-    def free(signals: list[Integers]) -> Integers:
+    def free(signals: list[Ints]) -> Ints:
         found = np.setdiff1d(np.concatenate(signals), taken)
         return found[~evidence.distrusted[found] | np.isin(found, alarmed)]
 
@@ -94,7 +94,7 @@ def _rank_suspects(
     return suspects[order], unexplained[order]
 
 
-def _squared_evidence(evidence: Evidence, signals: Integers, onset: int, column: int) -> Floats:
+def _squared_evidence(evidence: Evidence, signals: Ints, onset: int, column: int) -> Floats:
     """Since the onset, and uncapped: capped charts would make a signal and its neighbours look alike."""
     charts = evidence.charts(signals, onset, column + 1, capped=False)[0]
     squares = np.mean(charts.max(axis=1).astype(np.float64) ** 2, axis=1)

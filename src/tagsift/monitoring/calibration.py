@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.charts import (
     BLOCK,
     CHARTS,
@@ -19,16 +20,7 @@ from tagsift.kernels.charts import (
 )
 from tagsift.monitoring.charts import Limits, draw_charts, new_runs
 from tagsift.monitoring.fitting import FOLDS
-from tagsift.monitoring.history import (
-    Flags,
-    Floats,
-    Integers,
-    Singles,
-    chunks,
-    highest_within,
-    live_rows,
-    quantiles,
-)
+from tagsift.monitoring.history import chunks, highest_within, live_rows, quantiles
 from tagsift.monitoring.peers import Fits
 from tagsift.workers.tasks import map_tasks
 
@@ -49,7 +41,7 @@ _LEAST_MARGIN, _MARGIN_GROWTH = 1.1, 0.1
 def calibrate(
     values: Singles,
     zero: Floats,
-    edges: Integers,
+    edges: Ints,
     held_out: list[Fits],
     budget: float,
     n_jobs: int | None = None,
@@ -75,7 +67,7 @@ def calibrate(
 
 
 def _measure(
-    values: Singles, edges: Integers, live: Flags, held_out: list[Fits], part: slice
+    values: Singles, edges: Ints, live: Flags, held_out: list[Fits], part: slice
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Deviations, scales and limits before the margin; and for each block, how near it came to limits
     that were set without its fold."""
@@ -149,7 +141,7 @@ def _sizes(series: Singles, floor: Floats) -> tuple[Floats, Floats]:
     return size, np.maximum(tail, _TAIL_DEVIATIONS * size)
 
 
-def _scales(charts: Singles, live: Flags, edges: Integers) -> tuple[Floats, Floats]:
+def _scales(charts: Singles, live: Flags, edges: Ints) -> tuple[Floats, Floats]:
     """Each chart's normal deviation, and the share of it that is left without each fold."""
     rows = np.flatnonzero(live)
     rows = rows[:: -(-len(rows) // _SAMPLED_ROWS)]
@@ -173,7 +165,7 @@ def _scales(charts: Singles, live: Flags, edges: Integers) -> tuple[Floats, Floa
     return np.maximum(np.sqrt(square), tail) * (1 + scarcity + scarcity**2), without_fold
 
 
-def _cross_limits(peaks: Singles, cuts: Integers, without_fold: Floats) -> tuple[Floats, Floats]:
+def _cross_limits(peaks: Singles, cuts: Ints, without_fold: Floats) -> tuple[Floats, Floats]:
     by_fold = np.maximum.reduceat(peaks, cuts, axis=2)
     ordered = np.sort(by_fold, axis=2)
     highest, second = ordered[:, :, -1:], ordered[:, :, -2:-1]
@@ -197,7 +189,7 @@ def _margin(shares: Floats, allowed: float) -> float:
     return max(float(np.median(episodes + slope * (np.log(allowed / 2) - ranks))), float(least))
 
 
-def _run_limits(values: Singles, zero: Floats, edges: Integers, live: Flags) -> tuple[Singles, Floats]:
+def _run_limits(values: Singles, zero: Floats, edges: Ints, live: Flags) -> tuple[Singles, Floats]:
     start = int(edges[0])
     readings = values[:, start:]
     rests = np.column_stack([np.fmin.reduce(readings, axis=1), zero, np.fmax.reduce(readings, axis=1)])

@@ -18,8 +18,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.kernels.charts import CHARTS, LINEAR, NOTABLE, SPANS, STATE, run_charts, to_deviations
-from tagsift.monitoring.history import Floats, Integers, Singles
 from tagsift.monitoring.peers import Fits
 
 OF_LEVEL, OF_DEPARTURE = slice(0, 3), slice(3, 9)
@@ -55,7 +55,7 @@ def caps_for(limit: Floats) -> Floats:
 
 def draw_charts(
     values: Singles,
-    signals: Integers,
+    signals: Ints,
     start: int,
     fits: Fits,
     residuals: tuple[Singles, Singles],

@@ -3,14 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.neural_network import MLPClassifier
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tagsift.monitoring.history import Flags, Floats
+from tagsift.arrays import Flags, Floats, Singles
 from tagsift.monitoring.selector import CorrelationChangeSelector
 
 
@@ -84,12 +83,12 @@ class CorrelationChangeClassifier(ClassifierMixin, BaseEstimator):
         inputs = self._select(X)
         return self.estimator_.decision_function(inputs)
 
-    def _select(self, X: Any) -> NDArray[np.float32]:
+    def _select(self, X: Any) -> Singles:
         check_is_fitted(self)
         values = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
         return self._inputs(values, self.selector_.select(values))
 
-    def _inputs(self, values: Floats, selected: Flags) -> NDArray[np.float32]:
+    def _inputs(self, values: Floats, selected: Flags) -> Singles:
         scores = self.selector_.relations_.scaling.standardise(values.T)[self.columns_].T
         selected = selected[:, self.columns_]
         return np.hstack([np.arcsinh(np.nan_to_num(scores)) * selected, selected], dtype=np.float32)

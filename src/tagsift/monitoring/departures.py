@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagsift.monitoring.history import Floats, Singles
+from tagsift.arrays import Floats, Singles
 from tagsift.monitoring.normal import Normal
 from tagsift.monitoring.peers import DEPARTURE
 from tagsift.monitoring.regimes import Course, follow

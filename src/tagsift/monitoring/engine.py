@@ -6,19 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.alarms import next_change
 from tagsift.kernels.charts import ON_DELAY, plant_score
 from tagsift.monitoring.evidence import MEMORY, Block, Evidence
-from tagsift.monitoring.history import (
-    Flags,
-    Floats,
-    Integers,
-    Singles,
-    at_places,
-    chunks,
-    live_rows,
-    spread_out,
-)
+from tagsift.monitoring.history import at_places, chunks, live_rows, spread_out
 from tagsift.monitoring.incidents import CLEAR, Event, Moment, Tracker
 from tagsift.monitoring.normal import Normal
 from tagsift.monitoring.regimes import OFF, Course, follow
@@ -46,10 +38,10 @@ class Engine:
         self.tracker, self.course = Tracker(signals), Course()
         self.mode, self.evidence = 0, Evidence(normal.profiles[0], n_jobs)
         self.last_row, self.last_slot = np.full(signals, np.nan), -1
-        self.stamps: Integers = np.zeros(0, np.int64)
+        self.stamps: Ints = np.zeros(0, np.int64)
         self.tick = 0
 
-    def advance(self, readings: Floats, slots: Integers, stamps: Integers) -> Outcome:
+    def advance(self, readings: Floats, slots: Ints, stamps: Ints) -> Outcome:
         """Take signals × rows. `slots` are the rows' rising places on the time grid, from 0."""
         outcome = Outcome(np.empty(len(slots)), np.empty(readings.shape, np.float32), [])
         if len(slots):
@@ -67,7 +59,7 @@ class Engine:
             self.last_slot = int(slots[-1])
         return outcome
 
-    def _blocks(self, readings: Floats, slots: Integers) -> Iterator[tuple[slice, Integers, Floats]]:
+    def _blocks(self, readings: Floats, slots: Ints) -> Iterator[tuple[slice, Ints, Floats]]:
         """Blocks with gaps filled by missing rows; for each, the rows that it holds and their columns."""
         places = np.arange(len(slots))
         if slots[-1] - self.last_slot > len(slots):
@@ -78,7 +70,7 @@ class Engine:
             yield rows, columns, at_places(readings[:, rows], columns, span.stop - span.start)
 
     def _advance_block(
-        self, readings: Floats, stamps: Integers, contributions: Singles, events: list[Event]
+        self, readings: Floats, stamps: Ints, contributions: Singles, events: list[Event]
     ) -> Floats:
         """The scores. Fills `contributions` and adds to `events`."""
         modes, self.course = follow(self.normal.regimes, self.course, readings, self.last_row)
@@ -105,7 +97,7 @@ class Engine:
         self.evidence.distrusted, self.evidence.runs = old.distrusted, old.runs
 
     def _judge(
-        self, readings: Floats, live: Flags, stopped: Flags, stamps: Integers, events: list[Event]
+        self, readings: Floats, live: Flags, stopped: Flags, stamps: Ints, events: list[Event]
     ) -> Block:
         """Chart the rows, then hand the tracker each row at which something is due."""
         block, tracker, rows = self.evidence.push(readings, live), self.tracker, len(live)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.charts import CHARTS, STATE, count_runs, strongest
 from tagsift.monitoring.charts import caps_for, draw_charts, new_runs
-from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
+from tagsift.monitoring.history import chunks
 from tagsift.monitoring.profile import Profile
 from tagsift.workers.threads import map_threads
 
@@ -91,7 +92,7 @@ class Evidence:
                 self.values, self.trusted = np.empty((2, len(self.values), width), np.float32)
             (self.values[:, : self.depth], self.trusted[:, : self.depth]), self.stop = kept, self.depth
 
-    def _chart(self, signals: Integers, start: int, shown: int, state: Floats) -> None:
+    def _chart(self, signals: Ints, start: int, shown: int, state: Floats) -> None:
         """Run the charts from column `start` to the end, and record them from column `shown` on."""
         limits, block = self.profile.limits, self.block
         charts, movement = self.charts(signals, start, self.stop, state)
@@ -112,23 +113,23 @@ class Evidence:
             moved, 3 * np.log(1 + np.maximum(evidence[:, 0], evidence[:, 1]) / 3)
         )
 
-    def residuals(self, signals: Integers, start: int, stop: int) -> tuple[Singles, Singles]:
+    def residuals(self, signals: Ints, start: int, stop: int) -> tuple[Singles, Singles]:
         return self.profile.fits.residuals(self.values, self.trusted, signals, start, stop)
 
     def charts(
-        self, signals: Integers, start: int, stop: int, state: Floats | None = None, capped: bool = True
+        self, signals: Ints, start: int, stop: int, state: Floats | None = None, capped: bool = True
     ) -> tuple[Singles, Singles]:
         limits, residuals = self.profile.limits, self.residuals(signals, start, stop)
         caps = self._caps[signals] if capped else np.full((len(signals), CHARTS), 1e15)
         sizes = limits.deviation[signals], limits.scale[signals], caps
         return draw_charts(self.values, signals, start, self.profile.fits, residuals, *sizes, state)
 
-    def shares(self, signals: Integers, column: int) -> Floats:
+    def shares(self, signals: Ints, column: int) -> Floats:
         """Signals × charts: the share of its limit that each has at `column`, under today's trust."""
         charts = self.charts(signals, column + 1 - MEMORY, column + 1)[0]
         return np.asarray(charts[:, :, -1] / self.profile.limits.limit[signals])
 
-    def run_lengths(self, signals: Integers, column: int) -> Singles:
+    def run_lengths(self, signals: Ints, column: int) -> Singles:
         return self.block.runs[signals, :, column - self.start]
 
     def hide(self, signal: int, column: int, hidden: bool) -> None:

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.regression import choose_terms, fit_terms, lay_out_terms
 from tagsift.monitoring.grouping import Tie, Ties
-from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks
+from tagsift.monitoring.history import chunks
 from tagsift.monitoring.peers import STEP, Fits
 from tagsift.monitoring.screening import Neighbours
 from tagsift.workers.tasks import map_tasks
@@ -29,7 +30,7 @@ _GRAM_ROWS = 8192
 _SIGNALS_AT_ONCE = 16
 
 
-def learn_fits(tame: Singles, edges: Integers, ties: Ties, neighbours: Neighbours) -> tuple[Fits, list[Fits]]:
+def learn_fits(tame: Singles, edges: Ints, ties: Ties, neighbours: Neighbours) -> tuple[Fits, list[Fits]]:
     """The fits on all rows, and for each fold between `edges` those on the other folds.
 
     `tame` has no wild readings, and nothing but padding before `edges[0]`.
@@ -48,7 +49,7 @@ def learn_fits(tame: Singles, edges: Integers, ties: Ties, neighbours: Neighbour
     return fits, [replace(fits, weights=held_out[:, fold].copy()) for fold in range(FOLDS)]
 
 
-def _learn_block(rows: "_Rows", offers: list[tuple[int, Integers, dict[int, Tie]]]) -> list[np.ndarray]:
+def _learn_block(rows: "_Rows", offers: list[tuple[int, Ints, dict[int, Tie]]]) -> list[np.ndarray]:
     """For signals with their candidates and ties: the fields of `Fits`, then signals × folds of weights."""
     each, terms = (len(offers), 3), (len(offers), 3, TERMS)
     own = np.array([signal for signal, _, _ in offers])[:, None, None]
@@ -64,21 +65,21 @@ def _learn_block(rows: "_Rows", offers: list[tuple[int, Integers, dict[int, Tie]
 class _Rows:
     """Gram matrices of lagged terms, fold by fold."""
 
-    def __init__(self, tame: Singles, edges: Integers) -> None:
+    def __init__(self, tame: Singles, edges: Ints) -> None:
         self.tame, self.edges = tame, edges
         missing = np.isnan(tame[:, edges[0] :])
         self.patchy = missing[:, ~missing.all(axis=0)].mean(axis=1) > 0.1
         # Wide plants pay for every row many times over, and need no more rows than narrow ones.
         self.step = -(-int(edges[-1] - edges[0]) // (_GRAM_ROWS if len(tame) < 500 else _GRAM_ROWS // 2))
 
-    def usable(self, signal: int, peers: Integers) -> list[int]:
+    def usable(self, signal: int, peers: Ints) -> list[int]:
         """A peer that is often missing when the signal is not would cost rows."""
         if self.patchy[peers].any():
             known = self.edges[0] + np.flatnonzero(~np.isnan(self.tame[signal, self.edges[0] :]))
             peers = peers[np.isnan(self.tame[peers][:, known]).sum(axis=1) <= 0.3 * len(known)]
         return list(peers.tolist())
 
-    def grams(self, source: Integers, lag: Integers) -> Floats:
+    def grams(self, source: Ints, lag: Ints) -> Floats:
         """Folds × terms × terms. Term 0 is the target, and term 1 the constant."""
         start, stop = int(self.edges[0]), int(self.edges[-1])
         design = np.empty((len(source), len(range(start, stop, self.step))))
@@ -138,7 +139,7 @@ def _with_ridge(testing: Floats) -> Floats:
     return np.concatenate([whole - testing, whole[None]])
 
 
-def _bear_on_changes(gram: Floats, source: Integers) -> Flags:
+def _bear_on_changes(gram: Floats, source: Ints) -> Flags:
     """Slow signals correlate in level by chance, so a slow signal's peers must also foretell its changes."""
     own = slice(1, 4)
     left = gram - gram[:, own] @ np.linalg.solve(gram[own, own], gram[own])
@@ -152,9 +153,7 @@ def _bear_on_changes(gram: Floats, source: Integers) -> Flags:
     return np.isin(source, peers[gram[1, 1] * np.array(explained) > _FORETELLING * left[0, 0]])
 
 
-def _choose(
-    training: Floats, testing: Floats, source: Integers, given: list[int], others: Flags
-) -> list[int]:
+def _choose(training: Floats, testing: Floats, source: Ints, given: list[int], others: Flags) -> list[int]:
     """The best terms, then the best without the leading peer: a second opinion for when that one fails."""
 
     # The best of many useless terms gains about this much by chance.

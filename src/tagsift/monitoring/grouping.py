@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.alignment import direction_score
-from tagsift.monitoring.history import Floats, Integers, chunks
+from tagsift.monitoring.history import chunks
 from tagsift.monitoring.screening import Neighbours, screen
 from tagsift.monitoring.segments import Segments
 from tagsift.workers.tasks import map_tasks
@@ -63,7 +64,7 @@ class Ties:
         return [self._known[pair] for pair in pairs]
 
 
-def _judge(segments: Segments, rule: GroupingRule, pairs: Integers) -> list[Tie]:
+def _judge(segments: Segments, rule: GroupingRule, pairs: Ints) -> list[Tie]:
     first, second = pairs.T
     found = segments.align(first, second)
     agrees = found.by_segment > rule.threshold

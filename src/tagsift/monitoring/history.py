@@ -6,14 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.kernels.charts import FARTHEST, standardise_into
 from tagsift.workers.threads import map_threads
 
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 Reals = NDArray[np.floating]
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 
 _SAMPLED_ROWS = 8192
 _CELLS_AT_ONCE = 2**18
@@ -23,12 +20,12 @@ def chunks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def spread_out(slots: Integers, longest_gap: int) -> Integers:
+def spread_out(slots: Ints, longest_gap: int) -> Ints:
     """Each row's place on a grid on which no gap is longer than `longest_gap` rows."""
     return np.cumsum(np.minimum(np.diff(slots, prepend=slots[:1]), longest_gap + 1))
 
 
-def at_places(readings: Floats, places: Integers, rows: int | None = None) -> Floats:
+def at_places(readings: Floats, places: Ints, rows: int | None = None) -> Floats:
     """Signals × rows with each row at its place, and missing rows between."""
     rows = int(places[-1]) + 1 if rows is None else rows
     if rows == len(places):
@@ -38,7 +35,7 @@ def at_places(readings: Floats, places: Integers, rows: int | None = None) -> Fl
     return filled
 
 
-def on_grid(readings: Floats, slots: Integers, longest_gap: int) -> Floats:
+def on_grid(readings: Floats, slots: Ints, longest_gap: int) -> Floats:
     return at_places(readings, spread_out(slots, longest_gap))
 
 

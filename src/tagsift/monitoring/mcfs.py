@@ -9,7 +9,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tagsift.monitoring.history import Flags, moments
+from tagsift.arrays import Flags
+from tagsift.monitoring.history import moments
 from tagsift.monitoring.multicluster import multicluster_scores
 
 

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.charts import LONG
-from tagsift.monitoring.history import Flags, Floats, Integers, chunks, live_rows, quantiles
+from tagsift.monitoring.history import chunks, live_rows, quantiles
 from tagsift.monitoring.regimes import (
     APART,
     BETWEEN,
@@ -28,7 +29,7 @@ _IDLE = 0.2
 _SAMPLED_ROWS, _SAMPLED_SIGNALS = 4096, 256
 
 
-def learn_regimes(history: Floats, running: Condition | None, settle: int | None) -> tuple[Regimes, Integers]:
+def learn_regimes(history: Floats, running: Condition | None, settle: int | None) -> tuple[Regimes, Ints]:
     """The regimes, and for each row of the history its mode, or less than 0 for none."""
     few = history[:: -(-len(history) // _SAMPLED_SIGNALS)]
     usable = live_rows(few)
@@ -67,7 +68,7 @@ def _with_usual(running: Condition, readings: Floats, spread: float) -> Conditio
     return replace(running, usual=min(running.value, float(readings.max() + spread / 4)))
 
 
-def _modes(regimes: Regimes, history: Floats) -> Integers:
+def _modes(regimes: Regimes, history: Floats) -> Ints:
     course, before, modes = Course(), np.full(len(history), np.nan), []
     for part in chunks(history.shape[1], max(2**21 // len(history), 1)):
         found, course = follow(regimes, course, history[:, part], before)
@@ -76,7 +77,7 @@ def _modes(regimes: Regimes, history: Floats) -> Integers:
     return np.concatenate(modes)
 
 
-def _standstill(still: Integers) -> int:
+def _standstill(still: Ints) -> int:
     """Rows without any change that mean idle, if the history has such a stretch.
 
     Slow or change-only data repeat whole rows all the time, so the usual repeats set the bar.
@@ -86,14 +87,14 @@ def _standstill(still: Integers) -> int:
     return bar if still.max() >= max(2 * bar, LONG) else 0
 
 
-def _describe(history: Floats, rows: Integers) -> Floats:
+def _describe(history: Floats, rows: Ints) -> Floats:
     """Each signal's median and a deviation that ramps and spikes do not move."""
     low, middle, high = quantiles(history[:, rows[:: len(rows) // 1024 | 1]], [0.16, 0.5, 0.84])
     return np.array([middle, (high - low) / 2])
 
 
-def _split(history: Floats, rows: Integers) -> list[Integers]:
-    done, open_ = list[Integers](), [rows]
+def _split(history: Floats, rows: Ints) -> list[Ints]:
+    done, open_ = list[Ints](), [rows]
     while open_:
         rows = open_.pop(0)
         upper = _two_modes(history, rows) if len(done) + len(open_) + 1 < MOST_MODES else None
@@ -104,7 +105,7 @@ def _split(history: Floats, rows: Integers) -> list[Integers]:
     return done
 
 
-def _two_modes(history: Floats, rows: Integers) -> Flags | None:
+def _two_modes(history: Floats, rows: Ints) -> Flags | None:
     """Cut the rows along their main direction, if that leaves two lasting and well-separated parts."""
     if len(rows) < 4 * _SHORTEST_STAY:
         return None
@@ -148,7 +149,7 @@ def _best_cut(values: Floats) -> float:
     return float(ordered[np.argmax(sums**2 / (below * (len(values) - below)))])
 
 
-def _settling_time(history: Floats, modes: Integers, regimes: Regimes, states: Integers) -> int:
+def _settling_time(history: Floats, modes: Ints, regimes: Regimes, states: Ints) -> int:
     """Half as long again as the slowest signal took to come within its usual range after any restart."""
     known = np.flatnonzero(states != BETWEEN)
     turns = np.flatnonzero(np.diff(modes[known])) + 1

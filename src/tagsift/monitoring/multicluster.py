@@ -5,8 +5,8 @@ from scipy import linalg, sparse
 from scipy.sparse import csgraph
 from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh, splu
 
+from tagsift.arrays import Floats
 from tagsift.kernels.lasso import lasso_path_end
-from tagsift.monitoring.history import Floats
 
 # Up to here dense algebra is quicker than the set-up of the sparse kind.
 _FEW_ROWS = 300

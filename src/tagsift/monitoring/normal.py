@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.charts import LONG
 from tagsift.monitoring.grouping import GroupingRule, Ties
-from tagsift.monitoring.history import Floats, Integers, Scaling, live_rows, on_grid
+from tagsift.monitoring.history import Scaling, live_rows, on_grid
 from tagsift.monitoring.modes import learn_regimes
 from tagsift.monitoring.profile import FEWEST_ROWS, Profile, candidate_count, learn_profile
 from tagsift.monitoring.regimes import Condition, Regimes
@@ -51,14 +52,14 @@ def learn_normal(
     running: Condition | None = None,
     settle: int | None = None,
     n_jobs: int | None = None,
-) -> tuple[Normal, list[Integers]]:
+) -> tuple[Normal, list[Ints]]:
     """Learn from signals × rows. `budget` is the number of normal rows for each false incident.
 
     Also returns the rows of each stretch that was left out because it is far from all the rest.
     """
     regimes, modes = learn_regimes(history, running, settle)
     live = live_rows(history)
-    profiles, counts, upsets = [], [], list[Integers]()
+    profiles, counts, upsets = [], [], list[Ints]()
     for mode in range(regimes.watched):
         rows = np.flatnonzero((modes == mode) & live)
         if len(rows) < FEWEST_ROWS:

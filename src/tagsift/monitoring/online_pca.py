@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tagsift.monitoring.history import Floats
+from tagsift.arrays import Floats
 
 
 class OnlinePCA:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints, Singles
 from tagsift.kernels.regression import fit_residuals
-from tagsift.monitoring.history import Floats, Integers, Singles
 
 # The three fits of a signal: on its peers, on its peers and its own past, and on its own past.
 DEPARTURE, SURPRISE, STEP = range(3)
@@ -22,10 +22,10 @@ class Fits:
         inverse: Of the terms' mean products. It gives the fit without any of them.
     """
 
-    delay: Integers
-    size: Integers
-    source: Integers
-    lag: Integers
+    delay: Ints
+    size: Ints
+    source: Ints
+    lag: Ints
     weights: Floats
     inverse: Floats
 
@@ -35,12 +35,12 @@ class Fits:
         return int(max(self.lag.max(), self.delay.max()))
 
     @cached_property
-    def peers(self) -> list[Integers]:
+    def peers(self) -> list[Ints]:
         """For each signal, the others that its fits read."""
         return [np.setdiff1d(sources, [signal]) for signal, sources in enumerate(self.source)]
 
     @cached_property
-    def dependents(self) -> list[Integers]:
+    def dependents(self) -> list[Ints]:
         """For each signal, the others whose fits read it."""
         readers: list[list[int]] = [[] for _ in self.source]
         for signal, peers in enumerate(self.peers):
@@ -53,7 +53,7 @@ class Fits:
         return {n for s in signals for n in (s, *self.peers[s].tolist(), *self.dependents[s].tolist())}
 
     def residuals(
-        self, values: Singles, trusted: Singles, signals: Integers, start: int, stop: int
+        self, values: Singles, trusted: Singles, signals: Ints, start: int, stop: int
     ) -> tuple[Singles, Singles]:
         """Signals × fits × rows: the residuals, and the variance that missing peers add to them."""
         residual, doubt = np.empty((2, len(signals), 3, stop - start), np.float32)

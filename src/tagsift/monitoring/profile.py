@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Floats, Singles
 from tagsift.kernels.charts import LONG
 from tagsift.monitoring.calibration import calibrate
 from tagsift.monitoring.charts import Limits
 from tagsift.monitoring.fitting import FOLDS, learn_fits
 from tagsift.monitoring.grouping import Ties
-from tagsift.monitoring.history import Floats, Scaling, Singles, highest_within, live_rows
+from tagsift.monitoring.history import Scaling, highest_within, live_rows
 from tagsift.monitoring.peers import Fits
 from tagsift.monitoring.screening import Neighbours
 

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.charts import LONG
-from tagsift.monitoring.history import Flags, Floats, Integers, quantiles
+from tagsift.monitoring.history import quantiles
 
 COMPARISONS = {
     ">=": operator.ge,
@@ -57,7 +58,7 @@ class Regimes:
     running: Condition | None = None
 
     @cached_property
-    def _borders(self) -> list[tuple[int, Integers, Floats]]:
+    def _borders(self) -> list[tuple[int, Ints, Floats]]:
         """For each mode and each other: the signals that mark them apart, and one deviation towards it."""
         borders = []
         for mode, other in np.argwhere(~np.eye(len(self.centre), dtype=bool)):
@@ -76,7 +77,7 @@ class Regimes:
         found = {signal for _, markers, _ in self._borders for signal in markers.tolist()}
         return found | {self.running.signal} if self.running else found
 
-    def states(self, readings: Floats) -> Integers:
+    def states(self, readings: Floats) -> Ints:
         """What each row of signals × rows says by itself."""
         inside, unknown = (
             np.ones((len(self.centre), readings.shape[1]), bool),
@@ -112,7 +113,7 @@ def repeated_rows(readings: Floats, before: Floats) -> Flags:
     return np.asarray((same >= 2) & (same >= 0.95 * np.count_nonzero(~np.isnan(readings + previous), axis=0)))
 
 
-def run_lengths(flags: Flags, carried: int = 0) -> Integers:
+def run_lengths(flags: Flags, carried: int = 0) -> Ints:
     """For each row, how many up to it have been flagged without a break."""
     rows = np.arange(len(flags))
     return np.asarray(rows - np.maximum.accumulate(np.where(flags, -1 - carried, rows)))
@@ -134,7 +135,7 @@ class Course:
     still: int = 0
 
 
-def follow(regimes: Regimes, course: Course, readings: Floats, before: Floats) -> tuple[Integers, Course]:
+def follow(regimes: Regimes, course: Course, readings: Floats, before: Floats) -> tuple[Ints, Course]:
     """For each row the mode by which to judge it, OFF or BETWEEN. `before` is the row before the first."""
     if len(regimes.centre) == 1 and not regimes.running and not regimes.standstill:
         return np.zeros(readings.shape[1], np.int64), course

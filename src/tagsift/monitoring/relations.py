@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.monitoring import windows
 from tagsift.monitoring.grouping import Ties, find_groups
-from tagsift.monitoring.history import Floats, Integers, Scaling, chunks
+from tagsift.monitoring.history import Scaling, chunks
 from tagsift.monitoring.screening import Neighbours
 from tagsift.workers.tasks import map_tasks
 
@@ -24,14 +25,14 @@ class Links:
         radius: Lags from -radius to radius are searched.
     """
 
-    first: Integers
-    second: Integers
-    lag: Integers
-    sign: Integers
+    first: Ints
+    second: Ints
+    lag: Ints
+    sign: Ints
     correlation: Floats
     lag_mean: Floats
     lag_deviation: Floats
-    radius: Integers
+    radius: Ints
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,15 @@ class Relations:
     """
 
     scaling: Scaling
-    base: Integers
-    lag: Integers
-    sign: Integers
-    overlap: Integers
+    base: Ints
+    lag: Ints
+    sign: Ints
+    overlap: Ints
     flat: Floats
     links: Links
 
     @cached_property
-    def groups(self) -> list[Integers]:
+    def groups(self) -> list[Ints]:
         """Each group's signals, its base first."""
         members: dict[int, list[int]] = {}
         for signal, base in enumerate(self.base.tolist()):
@@ -61,7 +62,7 @@ class Relations:
         return [np.array(group) for group in members.values()]
 
     @property
-    def windows(self) -> Integers:
+    def windows(self) -> Ints:
         """The paper's Dsize: the rows that each link's alignment looks at."""
         return self.links.radius + self.overlap[self.links.first]
 

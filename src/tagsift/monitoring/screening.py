@@ -7,7 +7,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from tagsift.monitoring.history import Flags, Floats, Integers, Singles, chunks, moments
+from tagsift.arrays import Flags, Floats, Ints, Singles
+from tagsift.monitoring.history import chunks, moments
 from tagsift.monitoring.segments import Segments
 from tagsift.workers.tasks import map_tasks
 from tagsift.workers.threads import map_threads
@@ -23,13 +24,11 @@ _SIGNALS_AT_ONCE, _MOST_PARTS = 512, 32
 class Neighbours:
     """For each signal its likest others, likest first, and their rough best-lag |r|."""
 
-    signals: Integers
+    signals: Ints
     likeness: Singles
 
 
-def screen(
-    segments: Segments, most: int, n_jobs: int | None = None, among: Integers | None = None
-) -> Neighbours:
+def screen(segments: Segments, most: int, n_jobs: int | None = None, among: Ints | None = None) -> Neighbours:
     """The `most` likest others of each signal `among` those given, as positions in that list."""
     values, informative = segments.values, segments.informative
     if among is not None:
@@ -73,7 +72,7 @@ def _screen_block(thinned: Singles, shifts: int, most: int, block: tuple[slice, 
     return [_likest(np.arange(others.start, others.stop)[None], side, most) for side, others in sides]
 
 
-def _likest(signals: Integers, likeness: Singles, most: int) -> Neighbours:
+def _likest(signals: Ints, likeness: Singles, most: int) -> Neighbours:
     top = np.argpartition(-likeness, min(most, likeness.shape[1] - 1), axis=1)[:, :most]
     order = np.argsort(-np.take_along_axis(likeness, top, axis=1), axis=1, kind="stable")
     top = np.take_along_axis(top, order, axis=1)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.alignment import correlate_segments
-from tagsift.monitoring.history import Flags, Floats, Integers, Scaling, live_rows, moments, quantiles
+from tagsift.monitoring.history import Scaling, live_rows, moments, quantiles
 
 LONGEST_DEFAULT_LAG = 60
 LONGEST_LAG = 2000
@@ -51,14 +52,14 @@ class Segments:
         readings = np.count_nonzero(~np.isnan(values), axis=2)
         return cls(values, (deviation > flat[:, None]) & (readings >= _fewest(length)), flat, max_lag)
 
-    def correlations(self, first: Integers, second: Integers, lowest: Integers, lags: int) -> Floats:
+    def correlations(self, first: Ints, second: Ints, lowest: Ints, lags: int) -> Floats:
         """Pairs × segments × lags from `lowest` up; NaN where undefined."""
         out = np.empty((len(first), self.values.shape[1], lags))
         first, second, lowest = (np.ascontiguousarray(part, np.int64) for part in (first, second, lowest))
         correlate_segments(self.values, first, second, lowest, _fewest(self.values.shape[2]), out)
         return out
 
-    def align(self, first: Integers, second: Integers) -> "Alignment":
+    def align(self, first: Ints, second: Ints) -> "Alignment":
         """Search every lag of each pair in each segment: the exact optimum of the paper's SGEM step."""
         every = self.correlations(first, second, np.full(len(first), -self.max_lag), 2 * self.max_lag + 1)
         voting = self.informative[first] & self.informative[second]
@@ -78,8 +79,8 @@ class Alignment:
     by_segment: Pairs × segments: sign × r at the segment's own best lag.
     """
 
-    lag: Integers
-    sign: Integers
+    lag: Ints
+    sign: Ints
     correlation: Floats
     by_segment: Floats
 
@@ -88,7 +89,7 @@ def _fewest(length: int) -> int:
     return max(length // 8, 8)
 
 
-def _nearest_peak(strength: Floats) -> Integers:
+def _nearest_peak(strength: Floats) -> Ints:
     """A cycle matches again every half period, so of peaks that are as high take the one nearest lag 0."""
     padded = np.pad(strength, ((0, 0), (1, 1)))
     highest = strength.max(axis=1, keepdims=True)

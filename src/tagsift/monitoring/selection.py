@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.alignment import align_windows, describe_windows
-from tagsift.monitoring.history import Flags, Floats, Integers, chunks
+from tagsift.monitoring.history import chunks
 from tagsift.monitoring.relations import Relations
 from tagsift.workers.threads import map_threads, thread_count
 
@@ -54,13 +55,13 @@ class Stream(ABC):
     @abstractmethod
     def _select(self, rows: int) -> Flags: ...
 
-    def _describe(self, values: Floats, position: int, rows: int, overlap: Integers) -> tuple[Floats, Floats]:
+    def _describe(self, values: Floats, position: int, rows: int, overlap: Ints) -> tuple[Floats, Floats]:
         """The windows' means and variances at the last rows, and at as many before them as a lag needs."""
         mean, variance = np.empty((2, len(values), rows + self._radius))
         describe_windows(values, position - self._radius, overlap, mean, variance)
         return mean, variance
 
-    def _align_links(self, rows: int, mean: Floats, variance: Floats) -> tuple[Floats, Integers]:
+    def _align_links(self, rows: int, mean: Floats, variance: Floats) -> tuple[Floats, Ints]:
         """Links × rows: the best sign × r, and its lag."""
         links = self.relations.links
         correlation, lag = np.empty((len(links.first), rows)), np.empty((len(links.first), rows), np.int64)
@@ -77,7 +78,7 @@ class Stream(ABC):
         map_threads(align, chunks(len(lag), max(share, _WORTH_A_THREAD // (rows + 200), 1)), self.n_jobs)
         return correlation, lag
 
-    def _mcfs(self, group: Integers, lags: Integers, row: int, most: int) -> Floats:
+    def _mcfs(self, group: Ints, lags: Ints, row: int, most: int) -> Floats:
         """MCFS scores of a group's window up to `row` of the latest rows, each member shifted by its lag."""
         from tagsift.monitoring.multicluster import multicluster_scores  # Slow to import.
 
@@ -123,7 +124,7 @@ class PublishedStream(Stream):
             priority[row] = self._scores
         return top(priority, self.k)
 
-    def _lags(self, number: int, group: Integers, row: int) -> Integers:
+    def _lags(self, number: int, group: Ints, row: int) -> Ints:
         relations, base, size = self.relations, self._bases[number], len(group)
         window = self._recent[group, row : self.reach + row + 1]
         first, sign = np.full(size, np.argmax(group == base)), relations.sign[group] * relations.sign[base]
@@ -151,7 +152,7 @@ class ChangeStream(Stream):
         self._ranked: dict[int, tuple[int, Floats]] = {}
 
     @cached_property
-    def _links_by_signal(self) -> tuple[Integers, Integers]:
+    def _links_by_signal(self) -> tuple[Ints, Ints]:
         links = self.relations.links
         ends = np.concatenate([links.first, links.second])
         order = np.argsort(ends, kind="stable")
@@ -186,7 +187,7 @@ class ChangeStream(Stream):
             np.fmin(drop[signal], falls[link], out=drop[signal])
         return np.asarray(np.fmax(drop, 0))
 
-    def _raise_changed_groups(self, priority: Floats, drop: Floats, lag: Integers) -> None:
+    def _raise_changed_groups(self, priority: Floats, drop: Floats, lag: Ints) -> None:
         relations = self.relations
         touched = set(relations.base[(drop > self.delta).any(axis=1)].tolist())
         groups = [group for group in relations.groups if group[0] in touched]
@@ -202,7 +203,7 @@ class ChangeStream(Stream):
             cells = np.ix_(group, rows)
             priority[cells] = np.where(broken | witness, offer, priority[cells] % 1)
 
-    def _rank(self, group: Integers, rows: Integers, lag: Integers) -> Floats:
+    def _rank(self, group: Ints, rows: Ints, lag: Ints) -> Floats:
         """Members × rows, from 0 up by MCFS score, as of the first changed row in each period."""
         relations, base, rank = self.relations, int(group[0]), np.zeros((len(group), len(rows)))
         if len(group) == 2:  # Neither of a pair can be told from the other.

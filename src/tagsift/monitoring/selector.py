@@ -8,8 +8,9 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tagsift.arrays import Flags, Floats
 from tagsift.monitoring.grouping import GroupingRule, Ties
-from tagsift.monitoring.history import Flags, Floats, Scaling
+from tagsift.monitoring.history import Scaling
 from tagsift.monitoring.relations import learn_relations
 from tagsift.monitoring.screening import screen
 from tagsift.monitoring.segments import LONGEST_LAG, Segments, default_max_lag

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints, Singles
 from tagsift.monitoring.consistency import require, require_indices, require_shapes
 from tagsift.monitoring.engine import Engine
 from tagsift.monitoring.evidence import Evidence
-from tagsift.monitoring.history import Flags, Floats, Integers, Singles
 from tagsift.monitoring.incidents import Case
 from tagsift.monitoring.regimes import UNKNOWN, Course
 
@@ -20,7 +20,7 @@ class Snapshot:
     tick: int
     last_slot: int
     last_row: Floats
-    stamps: Integers
+    stamps: Ints
     course: Course
     mode: int
     values: Singles
@@ -29,9 +29,9 @@ class Snapshot:
     state: Floats
     runs: Floats
     active: Flags
-    streak: Integers
-    off_delay: Integers
-    cleared: Integers
+    streak: Ints
+    off_delay: Ints
+    cleared: Ints
     cases: list[Case]
     count: int
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Floats
 from tagsift.kernels.charts import FED_BY, ON_DELAY, SHIFT, SPANS
 from tagsift.monitoring.charts import MISSING, OF_DEPARTURE, OF_LEVEL, RESTING, STUCK
 from tagsift.monitoring.evidence import MEMORY, Evidence
-from tagsift.monitoring.history import Floats
 from tagsift.monitoring.peers import DEPARTURE
 
 PROCESS_CHANGE = "process change"

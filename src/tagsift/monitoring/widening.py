@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagsift.monitoring.history import Floats, Integers, moments
+from tagsift.arrays import Floats, Ints
+from tagsift.monitoring.history import moments
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,10 @@ class Widening:
         lag: Rows by which each trails its source.
     """
 
-    source: Integers
+    source: Ints
     gain: Floats
     offset: Floats
-    lag: Integers
+    lag: Ints
 
     @classmethod
     def draw(cls, values: Floats, count: int, random: np.random.Generator, max_lag: int = 0) -> "Widening":

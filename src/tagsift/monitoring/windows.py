@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.kernels.warping import warp_lags
-from tagsift.monitoring.history import Floats, Integers, moments
+from tagsift.monitoring.history import moments
 from tagsift.monitoring.segments import Segments
 
 _CHUNKS = 4
@@ -15,7 +16,7 @@ _INDEPENDENT_READINGS = 4
 SHORTEST_OVERLAP, LONGEST_OVERLAP = 48, 192
 
 
-def lag_sequence(segments: Segments, first: int, second: int, lag: int, sign: int) -> Integers:
+def lag_sequence(segments: Segments, first: int, second: int, lag: int, sign: int) -> Ints:
     """By how many rows `second` trails `first` along the warping paths of a few informative segments.
 
     The band is centred on the pair's constant `lag`, so a long lag costs no more than a short one.
@@ -39,13 +40,13 @@ def lag_spreads(segments: Segments, links: Sequence[tuple[int, int, int, int]]) 
     return spreads
 
 
-def search_radius(lag: Integers, mean: Floats, deviation: Floats) -> Integers:
+def search_radius(lag: Ints, mean: Floats, deviation: Floats) -> Ints:
     """|μ| + 3σ. The paper's μ + 3σ is negative for a sensor that leads."""
-    radius: Integers = np.maximum(np.ceil(abs(mean) + 3 * deviation - 1e-9).astype(np.int64), abs(lag))
+    radius: Ints = np.maximum(np.ceil(abs(mean) + 3 * deviation - 1e-9).astype(np.int64), abs(lag))
     return radius
 
 
-def overlaps(segments: Segments) -> Integers:
+def overlaps(segments: Segments) -> Ints:
     """For each signal, how many pairs of readings a correlation needs to mean something.
 
     Two unrelated series with lag-1 autocorrelation ρ need (1 + ρ²) / (1 - ρ²) rows for each independent

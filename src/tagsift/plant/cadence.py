@@ -9,7 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from tagsift.plant.grid import SECOND, Integers
+from tagsift.arrays import Flags, Ints
+from tagsift.plant.grid import SECOND
 
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
@@ -20,7 +21,7 @@ _ROUND_PERIODS = np.array(
 )
 
 
-def regular_step(times: Integers) -> int | None:
+def regular_step(times: Ints) -> int | None:
     """The step of a series that follows a clock, gaps and jitter allowed."""
     steps = np.diff(times)
     if not len(steps):
@@ -39,7 +40,7 @@ def regular_step(times: Integers) -> int | None:
     return usual if steady else max(1, int(float(f"{mean:.2g}")))
 
 
-def common_period(series: Iterable[tuple[Integers, int]]) -> int | None:
+def common_period(series: Iterable[tuple[Ints, int]]) -> int | None:
     """A period that thins at most a quarter of the readings. Each series comes with its count of signals."""
     origin, lattice, steps, irregular = None, 0, [], []
     for times, signals in series:
@@ -58,7 +59,7 @@ def common_period(series: Iterable[tuple[Integers, int]]) -> int | None:
     return int(periods[np.searchsorted(np.cumsum(readings), readings.sum() / 4)])
 
 
-def common_phase(series: Iterable[Integers], period: int) -> int:
+def common_phase(series: Iterable[Ints], period: int) -> int:
     """How far past whole periods nearly all readings lie; 0 if they do not agree."""
     phases = np.concatenate([times[:: 1 + len(times) // 997] % period for times in series])
     usual = _quantile(phases, 0.5)
@@ -69,7 +70,7 @@ def common_phase(series: Iterable[Integers], period: int) -> int:
     return 0
 
 
-def usual_hold(times: Integers, values: NDArray[np.floating], period: int) -> int:
+def usual_hold(times: Ints, values: NDArray[np.floating], period: int) -> int:
     """Nothing for a signal sampled each period, one step for a slower one, and a limit if change-only.
 
     The limit is ten usual steps: a longer silence is more likely an outage than a steady value.
@@ -94,10 +95,10 @@ def usual_hold(times: Integers, values: NDArray[np.floating], period: int) -> in
     return min(-(-10 * max(usual, period) // HOUR) * HOUR, longest)
 
 
-def _quantile(values: Integers, share: float) -> int:
+def _quantile(values: Ints, share: float) -> int:
     place = int(share * (len(values) - 1))
     return int(np.partition(values, place)[place])
 
 
-def _near(steps: Integers, step: int, tolerance: float) -> NDArray[np.bool_]:
+def _near(steps: Ints, step: int, tolerance: float) -> Flags:
     return np.abs(steps - step) <= tolerance * step

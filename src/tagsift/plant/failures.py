@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.errors import InputError, listed
 from tagsift.plant.durations import MICROSECOND, format_duration
 from tagsift.plant.table import Table
@@ -39,9 +39,9 @@ class Stops:
         has_ends: Whether the log says how long the plant was down.
     """
 
-    start: NDArray[np.int64]
-    end: NDArray[np.int64]
-    cost: NDArray[np.float64]
+    start: Ints
+    end: Ints
+    cost: Floats
     has_ends: bool
     tally: Tally = field(default_factory=Tally)
 
@@ -49,7 +49,7 @@ class Stops:
     def notes(self) -> tuple[str, ...]:
         return tuple(self.tally.notes)
 
-    def covers(self, times: NDArray[np.int64], before: int = 0, after: int = 0) -> NDArray[np.bool_]:
+    def covers(self, times: Ints, before: int = 0, after: int = 0) -> Flags:
         """Which times lie within a stop, widened by `before` and `after` microseconds."""
         begun = np.searchsorted(self.start - before, times, side="right")
         return begun > np.searchsorted(self.end + after, times, side="left")

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
-Times = TypeVar("Times", int, Integers)
+from tagsift.arrays import Ints
+
+Times = TypeVar("Times", int, Ints)
 
 SECOND = 1_000_000
 
@@ -44,9 +44,7 @@ class Grid:
         # A held signal is never read ahead, but for the moment that a poll takes.
         return min(self.period // 20, SECOND - 1) if hold else self.period * 7 // 16
 
-    def spans(
-        self, times: Integers, hold: int = 0, until: int | None = None
-    ) -> tuple[Integers, Integers, Integers]:
+    def spans(self, times: Ints, hold: int = 0, until: int | None = None) -> tuple[Ints, Ints, Ints]:
         """The readings that are used, the first slot of each, and the slot after its last.
 
         A slot takes its latest reading that is not past the point, or failing that its earliest. A held
@@ -64,13 +62,13 @@ class Grid:
         stop[:-1] = np.minimum(stop[:-1], first[1:])
         return used, first, stop if until is None else np.maximum(np.minimum(stop, until + 1), first)
 
-    def place(self, times: Integers, hold: int = 0, until: int | None = None) -> tuple[Integers, Integers]:
+    def place(self, times: Ints, hold: int = 0, until: int | None = None) -> tuple[Ints, Ints]:
         """The slots that get a value, and for each the position of its reading."""
         used, first, stop = self.spans(times, hold, until)
         return (slots_within(first, stop), np.repeat(used, stop - first)) if hold else (first, used)
 
 
-def slots_within(first: Integers, stop: Integers) -> Integers:
+def slots_within(first: Ints, stop: Ints) -> Ints:
     """Every slot of the ranges from `first` up to `stop`."""
     lengths = stop - first
     return np.arange(lengths.sum()) + np.repeat(stop - np.cumsum(lengths), lengths)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags
 from tagsift.errors import InputError, listed
 from tagsift.plant.names import fold
 
@@ -14,8 +14,8 @@ from tagsift.plant.names import fold
 class Label(NamedTuple):
     """A row that is neither failed nor normal has no label. `value` is the failure's, as written."""
 
-    failed: NDArray[np.bool_]
-    normal: NDArray[np.bool_]
+    failed: Flags
+    normal: Flags
     value: str
 
 
@@ -32,7 +32,7 @@ def read_label(column: pl.Series, failed: object, source: str) -> Label:
         holds = f"only the value {listed(shown.values())}" if spellings else "no values"
         raise InputError(f"{where} has {holds}. Both failed and normal rows must be labelled.")
 
-    def rows_of(values: Sequence[str]) -> NDArray[np.bool_]:
+    def rows_of(values: Sequence[str]) -> Flags:
         return (
             written.is_in([text for value in values for text in spellings[value]]).fill_null(False).to_numpy()
         )

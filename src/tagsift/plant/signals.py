@@ -8,11 +8,11 @@ from typing import ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from tagsift.arrays import Floats, Ints
 
 Item = TypeVar("Item")
-Floats = NDArray[np.float64]
-Rows = slice | NDArray[np.int64]
+Rows = slice | Ints
 
 ALL = slice(None)
 CELLS_A_SHARE = 2**24

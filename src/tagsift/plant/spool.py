@@ -15,6 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagsift.arrays import Ints
 from tagsift.errors import InputError
 from tagsift.plant import columns
 from tagsift.plant.columns import Store, Stored
@@ -77,7 +78,7 @@ class _Band:
     """`extents` has the start and size in the file of each column so far; the size is 0 if it is all null."""
 
     height: int
-    extents: NDArray[np.int64]
+    extents: Ints
 
     def extent(self, place: int) -> tuple[int, int]:
         start, size = self.extents[place].tolist() if place < len(self.extents) else (0, 0)

@@ -10,10 +10,11 @@ import numpy as np
 import polars as pl
 
 from tagsift import progress
+from tagsift.arrays import Floats
 from tagsift.plant import columns, views
 from tagsift.plant.ahead import one_ahead
 from tagsift.plant.columns import Column, Stored
-from tagsift.plant.signals import ALL, Extent, Floats, Rows, Signals, in_shares
+from tagsift.plant.signals import ALL, Extent, Rows, Signals, in_shares
 from tagsift.plant.survey import survey
 
 # The least and most that `blocks` holds.

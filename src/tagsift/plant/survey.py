@@ -5,9 +5,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from tagsift.arrays import Floats
 from tagsift.plant import columns
 from tagsift.plant.columns import Column, Share, Survey
-from tagsift.plant.signals import Extent, Floats, in_shares
+from tagsift.plant.signals import Extent, in_shares
 from tagsift.workers.tasks import map_tasks, on_cluster
 from tagsift.workers.threads import map_threads
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Ints
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.signals import Signals
 
@@ -56,10 +56,10 @@ class Table:
         """The whole table in memory, one float column for each signal."""
         return self.store.frame(self.names)
 
-    def slots(self) -> NDArray[np.int64]:
+    def slots(self) -> Ints:
         """Each row's position on the time grid, from 0; without a grid, its row number."""
         if self.time is None or self.period is None:
             return np.arange(len(self))
-        microseconds: NDArray[np.int64] = self.time.dt.epoch("us").to_numpy()
+        microseconds: Ints = self.time.dt.epoch("us").to_numpy()
         first: int = microseconds[0]
         return (microseconds - first) // (self.period // MICROSECOND)

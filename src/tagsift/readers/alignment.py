@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tagsift.arrays import Ints
 from tagsift.errors import InputError
 from tagsift.plant import cadence, columns
 from tagsift.plant.columns import Column
 from tagsift.plant.durations import MICROSECOND
-from tagsift.plant.grid import Grid, Integers
+from tagsift.plant.grid import Grid
 from tagsift.plant.spool import Scratch
 from tagsift.readers.account import Account
 from tagsift.readers.options import is_off
@@ -84,7 +85,7 @@ def align(tracks: list[Track], request: Request, zoned: bool) -> Aligned:
     return on_grid(tracks, Grid(period, phase % period), request)
 
 
-def _own_grid(times: Integers, period: int | None) -> Grid | None:
+def _own_grid(times: Ints, period: int | None) -> Grid | None:
     """The grid of rows that are evenly spaced already, as most are."""
     steps = np.diff(times)
     if len(steps) and 0 < steps.min() == steps.max() and period in (None, steps[0]):
@@ -100,7 +101,7 @@ def _in_time_order(track: Track, account: Account) -> Track:
     return track.take(np.argsort(track.times, kind="stable"))
 
 
-def is_sparse(track: Track, times: Integers, step: int | None) -> bool:
+def is_sparse(track: Track, times: Ints, step: int | None) -> bool:
     """Mostly empty cells, in rows that were written only when something happened."""
     gaps = [(column.null_count(), len(column)) for column in track.signals]
     empty = sum(nulls for nulls, cells in gaps if nulls < cells)

@@ -37,7 +37,7 @@ def pick_asset(sheets: Sequence[Sheet], request: Request) -> list[Sheet]:
         # A number could be any signal's value, so it is looked for only under a fitting heading.
         for column in named + [name for name in sheet.texts if not given and name[0] != KEPT]:
             values, places = distinct(sheet.text(column))
-            hits = pl.Series([_plain(value or "") == _plain(asset) for value in values])
+            hits = pl.Series([plain_name(value or "") == plain_name(asset) for value in values])
             if hits.any():
                 picked.append(sheet.filter(hits.to_numpy()[places]).drop([column]))
                 request.account.understood("asset", f"{asset!r} of column {column!r}")
@@ -59,7 +59,7 @@ def pick_asset(sheets: Sequence[Sheet], request: Request) -> list[Sheet]:
     return picked
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return fold(name).lstrip("0")
 
 

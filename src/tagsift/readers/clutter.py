@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags
 from tagsift.errors import InputError
 from tagsift.plant.names import tidy
 from tagsift.readers import vocabulary
@@ -38,7 +38,7 @@ def _blank_columns(sheet: Sheet) -> set[str]:
     )
 
 
-def _filled_rows(sheet: Sheet) -> NDArray[np.bool_]:
+def _filled_rows(sheet: Sheet) -> Flags:
     filled = sheet.frame[sheet.frame.columns[0]].is_not_null().to_numpy(writable=True)
     for part in sheet.shares([] if filled.all() else sheet.frame.columns):
         filled |= part.cells().select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()

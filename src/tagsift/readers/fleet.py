@@ -32,8 +32,8 @@ def find_assets(data: Paths, options: ReadOptions | None) -> dict[str, list[Path
                 [sheet.find(options.asset_column)] if options.asset_column else assets.named_columns(sheet)
             )
             for name in filter(
-                None, assets.names_in(sheet, columns[0]) if columns else [merging._stem(sheet)]
+                None, assets.names_in(sheet, columns[0]) if columns else [merging.file_stem(sheet)]
             ):
-                files = found.setdefault(spellings.setdefault(assets._plain(name), name), [])
+                files = found.setdefault(spellings.setdefault(assets.plain_name(name), name), [])
                 files += [path] * (path not in files)
     return dict(sorted(found.items()))

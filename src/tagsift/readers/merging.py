@@ -23,7 +23,7 @@ def with_common_names(sheets: list[Sheet]) -> list[Sheet]:
     if len({sheet.source for sheet in sheets}) == 1:
         return sheets
     if _one_tag_each(sheets):
-        return [sheet.rename({sheet.names[0]: _stem(sheet)}) for sheet in sheets]
+        return [sheet.rename({sheet.names[0]: file_stem(sheet)}) for sheet in sheets]
     sheets = _with_own_namesakes(sheets)
     spellings: defaultdict[str, list[str]] = defaultdict(list)
     in_file: defaultdict[str, set[str]] = defaultdict(set)
@@ -44,7 +44,7 @@ def with_common_names(sheets: list[Sheet]) -> list[Sheet]:
     ]
 
 
-def _stem(sheet: Sheet) -> str:
+def file_stem(sheet: Sheet) -> str:
     return re.sub(r"(?i)(\.(csv|tsv|txt|dat|gz|xlsx?|parquet))+$", "", Path(sheet.source).name)
 
 
@@ -60,7 +60,7 @@ def _with_own_namesakes(sheets: list[Sheet]) -> list[Sheet]:
                     name for name in share if (both[name] != both[name + KEPT]).sum() > len(both) / 5
                 )
     return [
-        sheet.rename({name: f"{_stem(sheet)} {name}" for name in namesakes & set(sheet.names)})
+        sheet.rename({name: f"{file_stem(sheet)} {name}" for name in namesakes & set(sheet.names)})
         for sheet in sheets
     ]
 

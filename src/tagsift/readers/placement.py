@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagsift.arrays import Ints
 from tagsift.plant import columns, views
 from tagsift.plant.columns import Column, Store, Stored
 from tagsift.plant.durations import MICROSECOND, format_duration
-from tagsift.plant.grid import Grid, Integers, slots_within
+from tagsift.plant.grid import Grid, slots_within
 from tagsift.readers import limits
 from tagsift.readers.sheet import Request
 from tagsift.readers.shelf import Shelf
@@ -78,11 +79,11 @@ class _Placer:
     """Collects the signals on the grid. Stored ones stay where they are, if a shared index can say how."""
 
     grid: Grid
-    slots: Integers
+    slots: Ints
     shelf: Shelf
     large: bool
     signals: list[Column] = field(default_factory=list)
-    _by_clock: dict[tuple[Store, int], tuple[Store, Integers]] = field(default_factory=dict)
+    _by_clock: dict[tuple[Store, int], tuple[Store, Ints]] = field(default_factory=dict)
 
     def place(self, track: Track, index: pl.Series, thinned: bool) -> None:
         """Empties the track's signals, so that readings are not held in memory twice."""
@@ -134,7 +135,7 @@ def _spelled(microseconds: int) -> str:
     return format_duration(microseconds * MICROSECOND)
 
 
-def _occupied(tracks: Sequence[Track], grid: Grid, until: int) -> Integers:
+def _occupied(tracks: Sequence[Track], grid: Grid, until: int) -> Ints:
     """The slots that get a row. They are counted as ranges, before any memory is spent on them."""
     firsts, stops, pending = [], [], 0
     for track in one_by_one(tracks, "Finding the rows"):
@@ -152,12 +153,12 @@ def _occupied(tracks: Sequence[Track], grid: Grid, until: int) -> Integers:
     return slots_within(first, stop)
 
 
-def _merged(first: Integers, stop: Integers) -> tuple[Integers, Integers]:
+def _merged(first: Ints, stop: Ints) -> tuple[Ints, Ints]:
     breaks = np.flatnonzero(first[1:] > stop[:-1])
     return np.concatenate([first[:1], first[breaks + 1]]), np.concatenate([stop[breaks], stop[-1:]])
 
 
-def _index(slots: Integers, own: Integers, used: NDArray[np.integer]) -> pl.Series:
+def _index(slots: Ints, own: Ints, used: NDArray[np.integer]) -> pl.Series:
     """For each row of the table the position of its reading, or null."""
     positions = pl.Series(used, dtype=pl.UInt32)
     if len(own) == len(slots):
@@ -167,7 +168,7 @@ def _index(slots: Integers, own: Integers, used: NDArray[np.integer]) -> pl.Seri
     )
 
 
-def _place_labelled(track: Track, grid: Grid) -> tuple[Integers, Integers]:
+def _place_labelled(track: Track, grid: Grid) -> tuple[Ints, Ints]:
     """Of the rows in one step the one with the rarest label stays, so that no failure is thinned away."""
     slots, used = grid.place(track.times)
     if len(used) < len(track.times):

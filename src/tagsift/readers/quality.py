@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags
 from tagsift.errors import listed
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
@@ -30,7 +30,7 @@ def _code(text: str) -> int | None:
     return {"true": 1, "false": 0, "yes": 1, "no": 0}.get(text)
 
 
-def bad_rows(sheet: Sheet, name: str, request: Request) -> NDArray[np.bool_]:
+def bad_rows(sheet: Sheet, name: str, request: Request) -> Flags:
     """An empty cell counts as good: many systems write only the exceptions."""
     values, places = distinct(sheet.text(name))
     texts = [fold(value or "") for value in values]
@@ -70,7 +70,7 @@ def _good_codes(heading: str, codes: set[int]) -> set[int]:
     return opc if codes & opc or heading == "opcquality" else set()
 
 
-def reject(sheet: Sheet, name: str, bad: NDArray[np.bool_]) -> Sheet:
+def reject(sheet: Sheet, name: str, bad: Flags) -> Sheet:
     """With the column's cells in the bad rows turned into a word. The sheet is in memory."""
     if not bad.any():
         return sheet
@@ -102,7 +102,7 @@ def apply_wide_quality(sheet: Sheet, request: Request) -> Sheet:
                 partners[name] = owners
     applied, marked = [], sheet
     for marks in sheet.shares(list(partners)):
-        bad: dict[str, NDArray[np.bool_]] = {}
+        bad: dict[str, Flags] = {}
         for name in marks.names:
             if name == given or _looks_like_quality(marks, name):
                 if (rows := bad_rows(marks, name, request)).any():
@@ -115,7 +115,7 @@ def apply_wide_quality(sheet: Sheet, request: Request) -> Sheet:
     return marked.drop(applied)
 
 
-def _reject_all(bad: Mapping[str, NDArray[np.bool_]], sheet: Sheet) -> Sheet:
+def _reject_all(bad: Mapping[str, Flags], sheet: Sheet) -> Sheet:
     for name in [name for name in sheet.names if name in bad]:
         sheet = reject(sheet, name, bad[name])
     return sheet

@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from tagsift.arrays import Ints
 from tagsift.errors import InputError, counted, listed
 from tagsift.plant import columns, views
-from tagsift.plant.grid import Integers
 from tagsift.readers.account import Account
 from tagsift.readers.track import Track
 
@@ -77,7 +77,7 @@ class Repeats:
             account.note(f"{self._finding}; {fate}. If they are of several assets, pick one with --asset.")
 
 
-def _clashes(track: Track) -> Integers:
+def _clashes(track: Track) -> Ints:
     """The times of rows that contradict the row before."""
     rows = np.flatnonzero(track.times[1:] == track.times[:-1])
     differs = np.zeros(len(rows), bool)

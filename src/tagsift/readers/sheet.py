@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagsift.arrays import Flags
 from tagsift.errors import InputError
 from tagsift.plant import columns
 from tagsift.plant.signals import ALL
@@ -143,7 +144,7 @@ class Sheet:
             return self.frame[name]
         return as_text(self.frame[name]).scatter(words["row"], words["text"].cast(pl.String))
 
-    def filter(self, keep: NDArray[np.bool_]) -> "Sheet":
+    def filter(self, keep: Flags) -> "Sheet":
         if keep.all():
             return self
         words = self.words.filter(keep[self.words["row"].to_numpy()])

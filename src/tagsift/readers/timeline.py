@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags
 from tagsift.errors import InputError, listed
 from tagsift.plant.cadence import DAY
 from tagsift.plant.names import fold
@@ -75,14 +75,14 @@ def _check_untimed(sheets: Sequence[Sheet], request: Request) -> None:
             )
 
 
-def _readable(stamps: Stamps, sheet: Sheet, time: pl.Series, request: Request) -> NDArray[np.bool_]:
+def _readable(stamps: Stamps, sheet: Sheet, time: pl.Series, request: Request) -> Flags:
     """The rows with a time. Others are dropped if they hold no readings, or are few and carry no label."""
     timed = time.is_not_null().to_numpy()
     if timed.all():
         return timed
     lost = sheet.filter(~timed).with_numbers()
 
-    def filled(names: Sequence[str]) -> NDArray[np.bool_]:
+    def filled(names: Sequence[str]) -> Flags:
         found = np.zeros(len(lost), bool)
         for column in lost.each(names):
             found |= column.is_not_null().to_numpy()
@@ -98,7 +98,7 @@ def _readable(stamps: Stamps, sheet: Sheet, time: pl.Series, request: Request) -
     return timed
 
 
-def _strays(sheet: Sheet, time: pl.Series, request: Request) -> NDArray[np.bool_]:
+def _strays(sheet: Sheet, time: pl.Series, request: Request) -> Flags:
     """The few rows to drop for lying years from all others, as when a clock starts at 1970."""
     micros = time.to_physical().drop_nulls().to_numpy()
     stray = np.zeros(len(time), bool)

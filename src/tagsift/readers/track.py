@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagsift import progress
+from tagsift.arrays import Flags, Ints
 from tagsift.plant import columns, signals, views
 from tagsift.plant.columns import Column, Store, Stored
-from tagsift.plant.grid import Integers
 from tagsift.plant.spool import Scratch
 
 
@@ -26,16 +26,16 @@ class Track:
         filled: Fetches which times of the clock it has, if not all.
     """
 
-    clock: Integers
+    clock: Ints
     signals: list[Column]
     kept: list[pl.Series] = field(default_factory=list)
     sources: tuple[str, ...] = ()
     by_tag: bool = False
     hold: int = 0
-    filled: Callable[[], NDArray[np.bool_]] | None = None
+    filled: Callable[[], Flags] | None = None
 
     @property
-    def times(self) -> Integers:
+    def times(self) -> Ints:
         return self.clock if self.filled is None else self.clock[self.filled()]
 
     def take(self, rows: NDArray[np.integer]) -> "Track":
@@ -43,7 +43,7 @@ class Track:
         kept = [column.gather(index) for column in self.kept]
         return replace(self, clock=self.times[rows], signals=views.gather(self.signals, index), kept=kept)
 
-    def distinct_times(self) -> Integers:
+    def distinct_times(self) -> Ints:
         times = self.times
         moves = np.diff(times, append=times[-1] + 1) > 0
         return times if moves.all() else times[moves]
@@ -56,7 +56,7 @@ class Track:
         # Times for each signal would take more memory than the signals themselves.
         start, count = scratch.write(np.packbits(filled)), len(filled)
 
-        def fetch() -> NDArray[np.bool_]:
+        def fetch() -> Flags:
             return np.unpackbits(scratch.read(start, np.empty(-(-count // 8), np.uint8)), count=count).view(
                 bool
             )
@@ -77,7 +77,7 @@ class Readings(Store):
     """The `count` filled cells of a column that has a cell for each time of the `clock`."""
 
     column: Stored
-    clock: Integers
+    clock: Ints
     count: int
 
     def __len__(self) -> int:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from tagsift.arrays import Floats
 
 _MOST_TICKS = 5  # What fits side by side on a phone.
 _DATE_STEPS: dict[str, dict[str, float]] = {

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.report.axes import Axis
-
-Floats = NDArray[np.float64]
 
 SIDE = 1000
 
@@ -79,7 +78,7 @@ class Chart:
         return self
 
 
-def peaks(across: Floats, up: Floats, buckets: int) -> NDArray[np.int64]:
+def peaks(across: Floats, up: Floats, buckets: int) -> Ints:
     """The places of the lowest and highest value in each bucket of `across`, which runs from 0 to 1."""
     known = np.flatnonzero(~np.isnan(up))
     if len(known) <= 2 * buckets:
@@ -108,6 +107,6 @@ def heat_strip(columns: Floats, levels: list[float]) -> list[str]:
     return [_blocks(columns >= level, SIDE / len(columns), 1) for level in levels]
 
 
-def _blocks(flags: NDArray[np.bool_], width: float, height: int) -> str:
+def _blocks(flags: Flags, width: float, height: int) -> str:
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2) * width
     return "".join(f"M{left:.0f} 0H{right:.0f}V{height}H{left:.0f}Z" for left, right in edges.tolist())

@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from tagsift.analysis.episodes import Episode, episodes
 from tagsift.analysis.incidents import to_json
 from tagsift.analysis.model import Model
 from tagsift.analysis.replay import Replay, headings
 from tagsift.analysis.sweep import PERIODS
+from tagsift.arrays import Floats, Ints
 from tagsift.report import axes
 from tagsift.report.charts import Chart, HeatMap, heat_strip
 from tagsift.report.tables import write_csv, write_tenths
-
-Floats = NDArray[np.float64]
 
 _LISTED, _DRAWN, _STRIPS = 200, 25, 40
 _DEVIATIONS, _SHARES = [3.0, 4.0, 6.0, 10.0], [0.05, 0.25, 0.5, 0.75]
@@ -160,7 +158,7 @@ def _selection(replay: Replay, x: axes.Axis) -> HeatMap:
     return HeatMap(title, x, [f"{share:.0%}+ of the rows" for share in _SHARES], rows)
 
 
-def _shown_periods(replay: Replay) -> NDArray[np.int64]:
+def _shown_periods(replay: Replay) -> Ints:
     """The period that each column of a map shows, or -1.
 
     With fewer rows than columns a row spans several, but a gap in the data stays empty.

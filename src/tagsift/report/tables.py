@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+
+from tagsift.arrays import Singles
 
 _FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
 # A piece whose text stays in the processor's cache.
@@ -28,7 +29,7 @@ def write_csv(table: pl.DataFrame, path: Path) -> None:
 
 
 def write_tenths(
-    time: pl.Series, names: Sequence[str], blocks: Iterable[tuple[slice, NDArray[np.float32]]], path: Path
+    time: pl.Series, names: Sequence[str], blocks: Iterable[tuple[slice, Singles]], path: Path
 ) -> None:
     """Write blocks of signals × rows as they come, each row after its time."""
     from tagsift.kernels.digits import LONGEST_CELL, csv_lines

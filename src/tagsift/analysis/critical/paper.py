@@ -1,11 +1,11 @@
 """`method="paper"`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagsift.analysis.critical.portraits import MOST_PORTRAITS, Spread
 from tagsift.analysis.critical.question import Question
 from tagsift.analysis.critical.result import Component, Criticality
+from tagsift.arrays import Flags, Ints
 from tagsift.criticality import study
 from tagsift.criticality.anchors import rare_classes
 from tagsift.criticality.cases import FEWEST_FAILURES, FEWEST_NORMAL, Feature, thinned
@@ -65,7 +65,7 @@ def as_published(question: Question, rule: Rule) -> Criticality:
     )
 
 
-def _rows_that_fit(failed: NDArray[np.bool_], normal: NDArray[np.bool_], signals: int) -> NDArray[np.int64]:
+def _rows_that_fit(failed: Flags, normal: Flags, signals: int) -> Ints:
     """Every row of a rare class, and of the others as many as memory allows."""
     classes = [np.flatnonzero(kind) for kind in (failed, normal)]
     rare = rare_classes(np.array([len(rows) for rows in classes]))
@@ -74,7 +74,7 @@ def _rows_that_fit(failed: NDArray[np.bool_], normal: NDArray[np.bool_], signals
     return np.sort(np.concatenate(kept))
 
 
-def _label_horizons(question: Question, stops: Stops) -> tuple[NDArray[np.bool_], NDArray[np.bool_], int]:
+def _label_horizons(question: Question, stops: Stops) -> tuple[Flags, Flags, int]:
     """The paper has no log. Each row in the horizon before a stop counts as failed."""
     series = study.make_series(question.candidates, in_time=True)
     horizon, restart = study.choose_margins(

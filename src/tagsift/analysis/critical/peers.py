@@ -8,10 +8,11 @@ import polars as pl
 
 from tagsift.analysis.model import Model
 from tagsift.analysis.readings import blocks, check_fit, with_gaps, with_model_names
+from tagsift.arrays import Ints, Singles
 from tagsift.criticality.candidates import Candidates
 from tagsift.errors import counted
 from tagsift.monitoring.departures import Departures
-from tagsift.monitoring.history import Integers, Singles, spread_out
+from tagsift.monitoring.history import spread_out
 from tagsift.monitoring.peers import DEPARTURE
 from tagsift.plant.signals import InMemory, Signals
 from tagsift.plant.spool import Spool
@@ -56,7 +57,7 @@ def _own_departures(table: Table, model: Model, stream: Departures) -> Iterator[
         yield np.where(_dragged(sizes, peers[:, DEPARTURE]), np.nan, sizes[:, _RECENT_ROWS - 1 :])
 
 
-def _dragged(sizes: Singles, peers: Integers) -> np.ndarray:
+def _dragged(sizes: Singles, peers: Ints) -> np.ndarray:
     """A signal may be listed among its own peers, as it is never further out than itself."""
     rows = sizes.shape[1] - _RECENT_ROWS + 1
     totals, counts = (

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from tagsift.arrays import Flags, Floats
 from tagsift.criticality.candidates import Candidates
 from tagsift.criticality.cases import Cases, Feature, thinned
 from tagsift.criticality.study import Study, make_series
@@ -14,8 +14,6 @@ from tagsift.criticality.suspects import Suspect
 if TYPE_CHECKING:
     from tagsift.analysis.critical.result import Component
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 
 MOST_PORTRAITS = 24
 _SIGNALS_A_COMPONENT, _TRACES, _NORMAL_TRACES, _POINTS = 2, 25, 300, 120

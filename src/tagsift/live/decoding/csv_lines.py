@@ -8,12 +8,12 @@ from operator import itemgetter
 import numpy as np
 import polars as pl
 
+from tagsift.arrays import Ints
 from tagsift.errors import InputError, listed
 from tagsift.live.batch import NEVER, REPORTED, SAMPLED, Batch
 from tagsift.live.decoding.csv_layout import Layout, find_layout, shows_data
 from tagsift.live.decoding.decoder import Decoder
 from tagsift.live.decoding.tags import NO_SIGNAL
-from tagsift.monitoring.history import Integers
 from tagsift.plant.cadence import regular_step
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
@@ -119,7 +119,7 @@ class CsvLines:
             self.decoder.health.note(f"{finding} Only the first is watched; pick one with --asset.")
         return [row for row in rows if assets.get(row[column]) == self._asset]
 
-    def _stamps(self, rows: list[Row], layout: Layout) -> Integers:
+    def _stamps(self, rows: list[Row], layout: Layout) -> Ints:
         times = self.decoder.times
         return (
             times.stamps(list(map(itemgetter(*layout.time), rows)))
@@ -175,7 +175,7 @@ class CsvLines:
             batch if is_table and not (shared or self.decoder.options.hold) else batch[~blank[times != NEVER]]
         )
 
-    def _is_table(self, stamps: Integers, blanks: np.ndarray) -> bool:
+    def _is_table(self, stamps: Ints, blanks: np.ndarray) -> bool:
         self._recent = np.concatenate([self._recent, stamps])[-_RECENT_ROWS:]
         self._blanks = np.concatenate([self._blanks, blanks])[-_RECENT_ROWS:]
         times = np.unique(self._recent)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tagsift.analysis.model import Model
+from tagsift.arrays import Flags, Ints
 from tagsift.errors import listed
 from tagsift.live.batch import NEVER, Batch, Signals
 from tagsift.live.decoding.quality import Quality
@@ -14,7 +15,6 @@ from tagsift.live.decoding.tags import Tags
 from tagsift.live.decoding.times import Times
 from tagsift.live.decoding.values import Values
 from tagsift.live.health import MALFORMED, UNKNOWN, Health
-from tagsift.monitoring.history import Flags, Integers
 from tagsift.readers.options import ReadOptions
 
 LARGEST_MESSAGE = 4 * 2**20
@@ -47,7 +47,7 @@ class Decoder:
 
     def batch(
         self,
-        times: Integers,
+        times: Ints,
         signals: Signals,
         cells: Sequence[Any],
         kind: int,

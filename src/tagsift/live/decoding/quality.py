@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from tagsift.arrays import Flags
 from tagsift.live.decoding.values import encodable
 from tagsift.live.health import Health
-from tagsift.monitoring.history import Flags
 from tagsift.readers.numbers import NumberReader
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.quality import bad_rows

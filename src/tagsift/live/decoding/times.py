@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from tagsift.analysis.incidents import Clock
+from tagsift.arrays import Ints
 from tagsift.errors import InputError
 from tagsift.live.batch import NEVER
 from tagsift.live.decoding.values import encodable
 from tagsift.live.health import MALFORMED, Health
-from tagsift.monitoring.history import Integers
 from tagsift.readers import day_order, zones
 from tagsift.readers.numbers import NumberReader
 from tagsift.readers.options import ReadOptions
@@ -68,7 +68,7 @@ class Times:
     def arrival(self) -> datetime:
         return datetime.now() if self.habits.kind == NAIVE else datetime.now(UTC)
 
-    def next_rows(self, count: int) -> Integers:
+    def next_rows(self, count: int) -> Ints:
         """The numbers of rows that come without a time."""
         if not self._is(ROWS):
             cause = f"A row without a time does not fit the {self.habits.kind} before it."
@@ -77,7 +77,7 @@ class Times:
         self.habits.rows += count
         return np.arange(self.habits.rows - count, self.habits.rows)
 
-    def stamps(self, cells: Sequence[Written]) -> Integers:
+    def stamps(self, cells: Sequence[Written]) -> Ints:
         """`NEVER` where a time is unreadable; that is counted."""
         read: dict[Written, datetime | int | None] = dict.fromkeys(cells)
         numbers, rest = list[float](), list[Written]()

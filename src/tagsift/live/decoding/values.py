@@ -11,10 +11,10 @@ import polars as pl
 
 from tagsift.analysis.model import Model
 from tagsift.analysis.readings import state_code
+from tagsift.arrays import Floats
 from tagsift.errors import InputError
 from tagsift.live.batch import Signals
 from tagsift.live.health import Health
-from tagsift.monitoring.history import Floats
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
 from tagsift.readers.numbers import NumberReader

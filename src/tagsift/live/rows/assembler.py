@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tagsift.arrays import Ints
 from tagsift.live.batch import BREAK, NEVER, SAMPLED, STANDING, Batch, joined, without_runs
 from tagsift.live.health import FUTURE, LATE, REPEATED, Health
 from tagsift.live.rows.frontier import STRAY, Frontier
@@ -12,7 +13,6 @@ from tagsift.live.rows.holds import Holds
 from tagsift.live.rows.placing import distinct_holds, place
 from tagsift.live.rows.progress import Progress, Rows
 from tagsift.live.rows.rules import Rules
-from tagsift.monitoring.history import Integers
 from tagsift.plant.cadence import common_phase
 from tagsift.plant.grid import Grid
 
@@ -141,7 +141,7 @@ class Assembler:
         self.health.skip(LATE, missed, cause)
         self.health.skip(REPEATED, len(late) - missed)
 
-    def _skip_gaps(self, before: int, times: Integers) -> Iterator[Rows]:
+    def _skip_gaps(self, before: int, times: Ints) -> Iterator[Rows]:
         """Where the feed was down there are no rows. Held values there would look like frozen sensors."""
         at, rules = self._at, self.rules
         if at.broken is None and (rules.outage is None or times.max() - before <= rules.outage):

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tagsift.arrays import Ints
 from tagsift.live.batch import NEVER, Batch, joined, without_runs
-from tagsift.monitoring.history import Integers
 from tagsift.plant.cadence import DAY
 from tagsift.plant.grid import SECOND
 
@@ -55,7 +55,7 @@ class Frontier:
         self.time = max((time for time in self.ahead.values() if time < start + STRAY), default=self.time)
         self.ahead.clear()
 
-    def _follow(self, stamps: Integers, period: int, leap: int, now: int) -> None:
+    def _follow(self, stamps: Ints, period: int, leap: int, now: int) -> None:
         ahead = self.ahead
         for stamp in stamps.tolist():
             if stamp > self.time + leap:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Flags, Ints
 from tagsift.live.batch import NEVER, Batch
-from tagsift.monitoring.history import Flags, Integers
 from tagsift.plant.cadence import usual_hold
 
 FOREVER = 2**47
@@ -16,8 +16,8 @@ _KEPT, _FEW = 256, 8
 class Judged:
     """Each signal's hold, and the number of readings that it rests on."""
 
-    holds: Integers
-    evidence: Integers
+    holds: Ints
+    evidence: Ints
 
 
 class Holds:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tagsift.arrays import Flags, Floats, Ints
 from tagsift.live.batch import Batch
 from tagsift.live.rows.holds import FOREVER
-from tagsift.monitoring.history import Flags, Floats, Integers
 from tagsift.plant.grid import Grid, slots_within
 
 
@@ -24,11 +24,11 @@ class Placed:
     fresh: Flags
 
 
-def distinct_holds(holds: Integers) -> list[int]:
+def distinct_holds(holds: Ints) -> list[int]:
     return np.unique(holds).tolist() if holds.any() else [0]
 
 
-def place(readings: Batch, holds: Integers, grid: Grid, start: int, stop: int) -> Placed:
+def place(readings: Batch, holds: Ints, grid: Grid, start: int, stop: int) -> Placed:
     """The slots from `start` up to `stop`. The readings are sorted by signal, then by time."""
     width, kinds = stop - start, distinct_holds(holds)
     values, covered = np.full((len(holds), width), np.nan), np.zeros(width, bool)

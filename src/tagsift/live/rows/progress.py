@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tagsift.arrays import Floats, Ints
 from tagsift.live.batch import NEVER, Batch
 from tagsift.live.rows.frontier import Frontier
 from tagsift.live.rows.holds import Judged
-from tagsift.monitoring.history import Floats, Integers
 
 # The rows' stamps, and their readings as signals × rows.
-Rows = tuple[Integers, Floats]
+Rows = tuple[Ints, Floats]
 
 
 @dataclass
@@ -31,5 +31,5 @@ class Progress:
     frontier: Frontier | None = None
     next_slot: int = NEVER
     broken: int | None = None
-    unconfirmed: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    unconfirmed: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     judged: Judged | None = None
