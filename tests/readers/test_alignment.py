@@ -129,3 +129,10 @@ def test_the_rows_do_not_depend_on_where_the_file_starts():
         for table in (whole, part)
     ]
     assert len(rows[0]) > 80 and rows[0].equals(rows[1])
+
+
+def test_jitter_on_the_border_between_two_steps_loses_no_reading():
+    seconds = np.arange(500) * 60 + 26 + np.random.default_rng(0).integers(-6, 7, 500)
+    time = np.datetime64("2024-03-14", "us") + seconds * 1_000_000
+    table = read_table(pl.DataFrame({"time": time, "flow": np.arange(500.0)}))
+    assert table.signals["flow"].to_list() == list(range(500))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagsift.arrays import Flags, Ints
-from tagsift.plant.grid import SECOND
+from tagsift.plant.grid import SECOND, Grid
 
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
@@ -65,7 +65,12 @@ def common_phase(series: Iterable[Ints], period: int) -> int:
     usual = _quantile(phases, 0.5)
     if np.mean(phases == usual) >= (0.9 if period < DAY else 0.3):
         return usual
-    if 0.1 < usual / period < 0.9 and np.mean(np.abs(phases - usual) <= period / 20) >= 0.9:
+    # Jitter across the border between two slots would put two readings in one, and none in the next.
+    on_border = 0.01 < np.mean(Grid(period).slot(phases)) < 0.99
+    if (
+        0.1 < usual / period < 0.9
+        and np.mean(np.abs(phases - usual) <= period / (5 if on_border else 20)) >= 0.9
+    ):
         return usual if period < 20 * SECOND else round(usual / SECOND) * SECOND
     return 0
 

@@ -35,6 +35,10 @@ def _bracketed(heading: str) -> re.Match[str] | None:
     return _BRACKETED.fullmatch(heading) if heading.endswith(("]", ")", "）")) else None
 
 
+def without_brackets(heading: str) -> str:
+    return match[1] if (match := _bracketed(heading)) else heading
+
+
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`Flow [t/h]` is the signal `Flow` in `t/h`; `Tank[3]` and `Flow (north)` are whole names."""
     if match := _bracketed(heading):
@@ -48,7 +52,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
 
 def split_units(headings: Sequence[str]) -> list[tuple[str, str | None]]:
     """As `split_unit`, but headings that only their brackets tell apart stay whole."""
-    stems = [(match[1] if (match := _bracketed(heading)) else heading) for heading in headings]
+    stems = list(map(without_brackets, headings))
     uses = Counter(stems)
     return [
         (name if uses[stem] == 1 else heading, unit)

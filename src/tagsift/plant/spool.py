@@ -22,8 +22,8 @@ from tagsift.plant.columns import Store, Stored
 from tagsift.plant.signals import in_shares
 from tagsift.plant.stored import StoredSignals
 
-# Small blocks are gathered into bands, so that a column lies in few pieces.
-BAND_CELLS = 2**23
+# Small blocks are gathered into bands, so that a column lies in few pieces. Text is read by whole bands.
+BAND_CELLS, _BAND_ROWS = 2**23, 2**18
 # These are written as they lie in memory, with all bits set for a null.
 _BITS: dict[pl.DataType, type[np.unsignedinteger]] = {
     pl.Float32(): np.uint32,
@@ -68,6 +68,20 @@ class Scratch:
                 ) from None
 
 
+class Spilled:
+    """A flat array that waits in a scratch file. `np.asarray` reads it."""
+
+    def __init__(self, scratch: Scratch, values: NDArray[Any]) -> None:
+        self._scratch, self._start = scratch, scratch.write(values)
+        self._count, self._dtype = len(values), values.dtype
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NDArray[Any]:
+        return self._scratch.read(self._start, np.empty(self._count, self._dtype))
+
+
 def _discard(file: io.BufferedRandom) -> None:
     with suppress(OSError):  # Closing tries again to write what a full disk refused.
         file.close()
@@ -108,7 +122,8 @@ class Spool(Store):
     def append(self, frame: pl.DataFrame) -> None:
         self._waiting.append(frame)
         self._height += frame.height
-        if sum(part.height * part.width for part in self._waiting) >= BAND_CELLS:
+        rows = sum(part.height for part in self._waiting)
+        if rows * frame.width >= BAND_CELLS or rows >= _BAND_ROWS:
             self._flush()
 
     def columns(self) -> list[Stored]:
@@ -185,7 +200,8 @@ def _by_type(names: Iterable[str], dtype_of: Callable[[str], pl.DataType]) -> di
 
 def _as_bits(cells: pl.Series) -> NDArray[np.unsignedinteger]:
     if (kind := _BITS.get(cells.dtype)) is None:
-        return np.frombuffer(cells.to_frame().write_ipc_stream(None).getbuffer(), np.uint8)
+        stream = cells.to_frame().write_ipc_stream(None, compression="lz4")
+        return np.frombuffer(stream.getbuffer(), np.uint8)
     if cells.dtype == pl.Categorical:
         return cells.to_physical().fill_null(np.iinfo(kind).max).to_numpy()
     bits = cells.to_numpy().view(kind)

@@ -64,7 +64,7 @@ def _picked(stores: Iterable[Store], positions: Positions) -> dict[Store, Store]
         )
         if id(earlier) not in combined:
             own = positions if earlier is None else np.where(positions < 0, -1, earlier[positions])
-            combined[id(earlier)] = own, np.array_equal(own, np.arange(len(own)))
+            combined[id(earlier)] = own, bool((own[:1] == 0).all() and (np.diff(own) == 1).all())
         own, in_order = combined[id(earlier)]
         picked[store] = base if in_order and len(own) == len(base) else _Picked(base, own)
     return picked

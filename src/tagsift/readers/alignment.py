@@ -36,7 +36,7 @@ def align(tracks: list[Track], request: Request, zoned: bool) -> Aligned:
         return Aligned(tracks.pop(), grid)
 
     for place in range(len(tracks)):
-        tracks[place] = _in_time_order(tracks[place], account)
+        tracks[place] = in_time_order(tracks[place], account)
     repeats = Repeats.among(tracks, zoned)
     repeats.refuse_several_series(thinning=period is not None)
     by_signal = not is_table
@@ -93,12 +93,13 @@ def _own_grid(times: Ints, period: int | None) -> Grid | None:
     return None
 
 
-def _in_time_order(track: Track, account: Account) -> Track:
-    if not (backwards := np.count_nonzero(track.times[1:] < track.times[:-1])):
+def in_time_order(track: Track, account: Account) -> Track:
+    times = track.times
+    if not (backwards := np.count_nonzero(times[1:] < times[:-1])):
         return track
     if len(track.sources) == 1:
         account.count(backwards, "row", "earlier than the one before; rows are put in time order.")
-    return track.take(np.argsort(track.times, kind="stable"))
+    return track.take(np.argsort(times, kind="stable"))
 
 
 def is_sparse(track: Track, times: Ints, step: int | None) -> bool:

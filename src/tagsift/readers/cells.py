@@ -1,6 +1,7 @@
 """Cells as text: what one looks like, and samples, distinct values and spellings of a column."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -74,6 +75,15 @@ def distinct(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
         return as_text(values), lookup[every]
     places = column.replace_strict(values, pl.int_range(len(values), dtype=pl.UInt32, eager=True))
     return as_text(values), places.to_numpy()
+
+
+def tally(column: pl.Series) -> Counter[str]:
+    """How often each cell comes, as text and in order of appearance. An empty cell is an empty text."""
+    values, places = distinct(column)
+    counts = Counter[str]()
+    for value, count in zip(values, np.bincount(places).tolist(), strict=True):
+        counts[value or ""] += count
+    return counts
 
 
 def usual_spellings(values: pl.Series, counts: NDArray[np.integer]) -> list[str]:

@@ -24,7 +24,7 @@ def without_clutter(sheet: Sheet, heading: Heading, request: Request) -> Sheet:
     repeats = _repeated_headings(sheet, heading)
     account.count(len(repeats), "repeated heading row", "skipped.")
     keep[repeats] = False
-    footer = _footer(sheet, np.flatnonzero(keep)[-8:].tolist())
+    footer = _footer(sheet, pl.Series(keep).arg_true()[-8:].to_list())
     account.count(len(footer), "row", "of totals or remarks below the data skipped.")
     keep[footer] = False
     if not keep.any():
@@ -39,11 +39,26 @@ def _blank_columns(sheet: Sheet) -> set[str]:
 
 
 def _filled_rows(sheet: Sheet) -> Flags:
-    filled = sheet.frame[sheet.frame.columns[0]].is_not_null().to_numpy(writable=True)
-    for part in sheet.shares([] if filled.all() else sheet.frame.columns):
-        filled |= part.cells().select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-        filled[part.words["row"].to_numpy()] = True
+    first = sheet.frame.columns[0]
+    filled = np.concatenate([piece.frame[first].is_not_null() for piece in sheet.select([first]).pieces()])
+    if not len(doubtful := np.flatnonzero(~filled)):
+        return filled
+    for part in sheet.filter(~filled).shares(sheet.frame.columns):
+        filled[doubtful] |= part.cells().select(pl.any_horizontal(pl.all().is_not_null()))[:, 0].to_numpy()
+        filled[doubtful[part.words["row"].to_numpy()]] = True
     return filled
+
+
+def _rows_with(sheet: Sheet, name: str, texts: Sequence[str]) -> list[int]:
+    """Where a column has one of these cells, none of which is a number."""
+    found, start = [], 0
+    for piece in sheet.select([name]).pieces():
+        rows = piece.words.filter(pl.col("text").is_in(texts))["row"]
+        if name in piece.texts:
+            rows = pl.concat([rows, piece.frame[name].is_in(texts).arg_true()])
+        found += (rows.sort() + start).to_list()
+        start += len(piece)
+    return found
 
 
 def _cells(sheet: Sheet, position: int) -> list[str]:
@@ -61,12 +76,8 @@ def _repeated_headings(sheet: Sheet, heading: Heading) -> list[int]:
     echoes = [
         form for cell in heading.written if cell for form in (cell, f" {cell}", f"{cell} ", f"\ufeff{cell}")
     ]
-    if name in sheet.texts:
-        suspects = sheet.frame[name].is_in(echoes).arg_true()
-    else:
-        suspects = sheet.select([name]).all_words().filter(pl.col("text").is_in(echoes))["row"].sort()
     repeats = []
-    for count, position in enumerate(suspects):
+    for count, position in enumerate(_rows_with(sheet, name, echoes)):
         row = [cell.casefold() for cell in _cells(sheet, position)]
         if all(cell == own for cell, own in zip(row, written, strict=True) if kind(own) == "text"):
             repeats.append(position)
@@ -91,10 +102,7 @@ def _footer(sheet: Sheet, last: Sequence[int]) -> list[int]:
             break
         name, cell = texts[0], filled[texts[0]]
         alone = len(filled) == 1 and (cell.startswith(("```", "#")) or name not in sheet.texts)
-        if (
-            not (vocabulary.TOTAL.fullmatch(cell) or alone)
-            or (sheet.text(name).cast(pl.String) == cell).sum() > 1
-        ):
+        if not (vocabulary.TOTAL.fullmatch(cell) or alone) or len(_rows_with(sheet, name, [cell])) > 1:
             break
         footer.append(position)
     return footer

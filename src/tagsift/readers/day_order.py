@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -17,7 +18,25 @@ Span = tuple[datetime, datetime]
 
 
 def settle(every: Sequence[Stamps], request: Request, within: Span | None = None) -> list[pl.DataFrame]:
-    """Each column's times. Files that cannot tell their day order follow the others, or decide together.
+    """Each column's times."""
+    orders = orders_of(every, request, within)
+    return [stamps.by_order[order] for stamps, order in zip(every, orders, strict=True)]
+
+
+def as_before(stamps: Stamps, order: str | None) -> Stamps:
+    """A further part of a file, whose earlier parts were read in this order."""
+    if not order or "" in stamps.by_order:
+        return stamps
+    if order not in stamps.by_order:
+        raise InputError(
+            f"{stamps.sheet.source}, column {stamps.columns[0]!r}: the dates of some tags seem to be "
+            f"{ORDERS[order]}, but those of others are not. Choose with --day-order."
+        )
+    return replace(stamps, by_order={order: stamps.by_order[order]})
+
+
+def orders_of(every: Sequence[Stamps], request: Request, within: Span | None = None) -> list[str]:
+    """Each column's key in `by_order`. Files that cannot tell theirs follow the others, or decide together.
 
     `within` marks a log: its entries are not continuous, but should lie in that span.
     """
@@ -29,7 +48,7 @@ def settle(every: Sequence[Stamps], request: Request, within: Span | None = None
     chosen = [common if order is None else order for order in own]
     for order in filter(None, chosen):
         request.account.understood("dates", ORDERS[order])
-    return [stamps.by_order[order] for stamps, order in zip(every, chosen, strict=True)]
+    return chosen
 
 
 def _choose(undecided: Sequence[Stamps], orders: Sequence[str], request: Request, within: Span | None) -> str:

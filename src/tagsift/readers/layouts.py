@@ -12,7 +12,7 @@ from tagsift.plant.names import split_units, tidy
 from tagsift.readers import limits, quality, vocabulary
 from tagsift.readers.cells import are_labels, distinct, is_text, kind, spread
 from tagsift.readers.numbers import WORDS
-from tagsift.readers.options import is_off
+from tagsift.readers.options import ReadOptions, is_off
 from tagsift.readers.sheet import KEPT, Request, Sheet
 from tagsift.readers.time_columns import time_like
 from tagsift.readers.vocabulary import with_role
@@ -22,13 +22,26 @@ _MOST_COLUMNS = 20
 
 @dataclass(frozen=True)
 class Long:
-    """The columns of a file with one row per reading. Ignition has a value column for each type."""
+    """The columns of a file with one row per reading. Ignition has a value column for each type.
+
+    `bad_marks` are the cells of the quality column that reject a reading, once the whole file has been seen.
+    """
 
     tag: str
     values: list[str]
     quality: str | None
     unit: str | None
     spare: list[str]
+    bad_marks: frozenset[str] | None = None
+
+
+@dataclass
+class Layout:
+    """What is known of a long file that is read in parts, with the day order once a part has settled it."""
+
+    times: tuple[str, ...]
+    long: Long
+    day_order: str | None = None
 
 
 def label_columns(names: Sequence[str]) -> list[str]:
@@ -73,12 +86,20 @@ def split_pairs(sheet: Sheet, request: Request) -> list[Sheet]:
     return [pair for pair in pairs if len(pair)]
 
 
+def _is_asked(options: ReadOptions) -> bool:
+    return bool(options.layout == "long" or options.tag_column or options.value_column)
+
+
+def may_be_long(sheet: Sheet, request: Request) -> bool:
+    fits = 1 < len(sheet.names) <= _MOST_COLUMNS
+    return request.options.layout != "wide" and (fits or _is_asked(request.options))
+
+
 def find_long(sheet: Sheet, times: pl.Series, request: Request) -> Long | None:
-    options = request.options
-    names = sheet.names
-    asked = options.layout == "long" or options.tag_column or options.value_column
-    if options.layout == "wide" or (not asked and not 1 < len(names) <= _MOST_COLUMNS):
+    """The sheet is without its time columns. Of `times` it only matters which are equal."""
+    if not may_be_long(sheet, request):
         return None
+    options, names, asked = request.options, sheet.names, _is_asked(request.options)
     tags = [sheet.find(options.tag_column)] if options.tag_column else with_role(names, vocabulary.TAG)
     values = (
         [sheet.find(options.value_column)] if options.value_column else with_role(names, vocabulary.VALUE)
@@ -135,7 +156,9 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
     readings = _one_value_column(sheet.select(long.values).loaded().with_numbers())
     value = readings.frame.columns[0]
     if long.quality:
-        readings = quality.reject(readings, value, quality.bad_rows(sheet, long.quality, request))
+        readings = quality.reject(
+            readings, value, quality.bad_rows(sheet, long.quality, request, long.bad_marks)
+        )
 
     written, places = distinct(sheet.text(long.tag))
     tidied = [tidy(tag or "") for tag in written]

@@ -83,14 +83,15 @@ class _Placer:
     shelf: Shelf
     large: bool
     signals: list[Column] = field(default_factory=list)
-    _by_clock: dict[tuple[Store, int], tuple[Store, Ints]] = field(default_factory=dict)
+    _by_clock: dict[tuple[Store, int], tuple[Store, object]] = field(default_factory=dict)
 
     def place(self, track: Track, index: pl.Series, thinned: bool) -> None:
         """Empties the track's signals, so that readings are not held in memory twice."""
-        stored = [column for column in track.signals if isinstance(column, Stored)]
+        # An index for each tag of a long file would fill the memory, so those are written anew.
+        stored = [column for column in track.signals if isinstance(column, Stored) and not track.by_tag]
         while track.signals:
-            if isinstance(cells := track.signals.pop(), pl.Series):
-                placed = self._gathered(cells, track, index, thinned)
+            if isinstance(column := track.signals.pop(), pl.Series) or track.by_tag:
+                placed = self._gathered(columns.load([column])[0], track, index, thinned)
                 self.signals.append(self.shelf.put(placed)[0] if self.large else placed)
         doubtful = []
         for column, moved in zip(stored, views.gather(stored, index), strict=True):
@@ -124,7 +125,7 @@ class _Placer:
         """The column placed with its empty cells, by an index that it shares with its neighbours."""
         column, clock = readings.column, readings.clock
         if (key := (column.store, id(clock))) not in self._by_clock:
-            own, used = self.grid.place(clock)
+            own, used = self.grid.place(np.asarray(clock))
             present = np.isin(own, self.slots)
             index = _index(self.slots, own[present], used[present])
             self._by_clock[key] = views.gather([column], index)[0].store, clock

@@ -12,7 +12,7 @@ from tagsift.arrays import Flags
 from tagsift.errors import listed
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
-from tagsift.readers.cells import as_text, distinct, spread
+from tagsift.readers.cells import as_text, distinct, spread, tally
 from tagsift.readers.numbers import WORDS
 from tagsift.readers.options import is_off
 from tagsift.readers.sheet import Request, Sheet
@@ -30,15 +30,24 @@ def _code(text: str) -> int | None:
     return {"true": 1, "false": 0, "yes": 1, "no": 0}.get(text)
 
 
-def bad_rows(sheet: Sheet, name: str, request: Request) -> Flags:
-    """An empty cell counts as good: many systems write only the exceptions."""
-    values, places = distinct(sheet.text(name))
-    texts = [fold(value or "") for value in values]
+def bad_rows(sheet: Sheet, name: str, request: Request, marks: frozenset[str] | None = None) -> Flags:
+    cells = sheet.text(name)
+    marks = bad_marks(tally(cells), name, request) if marks is None else marks
+    if not marks:
+        return np.zeros(len(sheet), bool)
+    values, places = distinct(cells)
+    return np.array([value in marks for value in values])[places]
+
+
+def bad_marks(counts: Mapping[str, int], name: str, request: Request) -> frozenset[str]:
+    """Of the cells of a quality column. An empty one counts as good: many systems write only exceptions."""
+    values = list(counts)
+    texts = list(map(fold, values))
     codes = [_code(text) for text in texts]
     if given := request.options.good_quality:
         good = [text in map(fold, given) for text in texts]
     elif any(code is not None for code in codes):
-        usual = int(np.argmax(np.bincount(places) * [code is not None for code in codes]))
+        usual = int(np.argmax(np.array(list(counts.values())) * [code is not None for code in codes]))
         accepted = _good_codes(key(name), {code for code in codes if code is not None}) or {codes[usual] or 0}
         good = [
             code in accepted or bool(_GOOD.fullmatch(text)) for code, text in zip(codes, texts, strict=True)
@@ -47,14 +56,13 @@ def bad_rows(sheet: Sheet, name: str, request: Request) -> Flags:
         good = [bool(_GOOD.fullmatch(text)) for text in texts]
     else:
         good = [
-            not (_DOUBTFUL.search(text) or vocabulary.STATUS.fullmatch(value or ""))
+            not (_DOUBTFUL.search(text) or vocabulary.STATUS.fullmatch(value))
             for text, value in zip(texts, values, strict=True)
         ]
-    bad = np.array([bool(text) and not fine for text, fine in zip(texts, good, strict=True)])
-    if bad.any():
-        finding = f"Readings of quality {listed(values.filter(bad).sort())} count as bad; see --good-quality."
-        request.account.note(finding)
-    return bad[places]
+    bad = sorted(value for value, text, fine in zip(values, texts, good, strict=True) if text and not fine)
+    if bad:
+        request.account.note(f"Readings of quality {listed(bad)} count as bad; see --good-quality.")
+    return frozenset(bad)
 
 
 def _good_codes(heading: str, codes: set[int]) -> set[int]:

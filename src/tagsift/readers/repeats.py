@@ -79,13 +79,14 @@ class Repeats:
 
 def _clashes(track: Track) -> Ints:
     """The times of rows that contradict the row before."""
-    rows = np.flatnonzero(track.times[1:] == track.times[:-1])
+    times = track.times
+    rows = np.flatnonzero(times[1:] == times[:-1])
     differs = np.zeros(len(rows), bool)
     pairs = pl.Series(np.concatenate([rows, rows + 1]), dtype=pl.UInt32)
     for share in columns.shares([*track.signals, *track.kept] if len(rows) else (), "Comparing"):
         for cells in columns.load(views.gather(share, pairs)):
             differs |= (cells[: len(rows)] != cells[len(rows) :]).fill_null(False).to_numpy()
-    return track.times[rows[differs]]
+    return times[rows[differs]]
 
 
 def _when_clocks_go_back(time: datetime) -> bool:

@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tagsift import progress
 from tagsift.arrays import Flags
 from tagsift.errors import InputError
-from tagsift.plant import columns
+from tagsift.plant import columns, signals
 from tagsift.plant.signals import ALL
 from tagsift.readers.account import Account
 from tagsift.readers.cells import TEXT, as_text, spread
@@ -109,6 +110,18 @@ class Sheet:
             return replace(self, frame=self.cells(), words=self.all_words())
         return self
 
+    def part(self, rows: slice) -> "Sheet":
+        """These rows, in memory. The sheet has no times yet."""
+        return replace(self, frame=self.cells(rows), words=self.all_words(rows), rows=self.rows[rows])
+
+    def pieces(self, stage: str = "Checking") -> Iterator["Sheet"]:
+        """Sheets in memory, that between them have all rows. Only for a few columns, and before the times."""
+        if not isinstance(self.frame, StoredFrame):
+            return iter([self])
+        starts = range(0, len(self), size := max(signals.CELLS_A_SHARE // 8, 50))
+        parts = (self.part(slice(start, start + size)) for start in starts)
+        return progress.track(stage, parts, len(starts)) if len(starts) > 1 else parts
+
     def in_shares(self, names: Sequence[str]) -> Iterator[list[str]]:
         """The names, in parts whose columns fit in memory."""
         if isinstance(self.frame, StoredFrame):
@@ -147,14 +160,14 @@ class Sheet:
     def filter(self, keep: Flags) -> "Sheet":
         if keep.all():
             return self
-        words = self.words.filter(keep[self.words["row"].to_numpy()])
-        places = np.cumsum(keep, dtype=np.uint32)[words["row"].to_numpy()] - np.uint32(1)
-        mask = pl.Series(keep)
+        words, mask = self.words.filter(keep[self.words["row"].to_numpy()]), pl.Series(keep)
+        if len(words):
+            words = words.with_columns(row=np.cumsum(keep, dtype=np.uint32)[words["row"].to_numpy()] - 1)
         return replace(
             self,
             frame=self.frame.filter(mask) if self.frame.width else self.frame,
             rows=self.rows[keep],
-            words=words.with_columns(row=places),
+            words=words,
             time=None if self.time is None else self.time.filter(mask),
         )
 

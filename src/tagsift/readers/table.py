@@ -6,25 +6,22 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from tagsift.errors import InputError, counted, listed, unknown_column
+from tagsift.errors import counted
 from tagsift.plant.columns import Column, without_nan
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.names import match_name
 from tagsift.plant.signals import InMemory, Signals
 from tagsift.plant.stored import StoredSignals
 from tagsift.plant.table import Table
-from tagsift.readers import assets, layouts, limits, merging, shelf, zones
+from tagsift.readers import assets, layouts, shelf, zones
 from tagsift.readers.alignment import align
-from tagsift.readers.cleaning import cleaned
+from tagsift.readers.gathering import gather
 from tagsift.readers.labels import with_kept
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.placement import Aligned
-from tagsift.readers.sheet import KEPT, Request, Sheet, name_all
-from tagsift.readers.signals import Cleaner
+from tagsift.readers.sheet import Request, name_all
 from tagsift.readers.sources import Source as Source
 from tagsift.readers.sources import open_sheets
-from tagsift.readers.timeline import with_times
-from tagsift.readers.track import Track
 
 
 def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[str] = ()) -> Table:
@@ -37,44 +34,24 @@ def read_table(data: Source, options: ReadOptions | None = None, keep: Sequence[
     sheets = open_sheets(data, request)
     source = name_all(sheets)
     sheets = [with_kept(sheet, keep) for sheet in assets.pick_asset(sheets, request)]
-    sheets = [pair for sheet in sheets for pair in layouts.split_pairs(sheet, request)]
-    sheets = [with_kept(sheet, keep) if sheet.by_tag else sheet for sheet in with_times(sheets, request)]
-    if not sheets:
-        raise InputError(f"{source} has no readings of any tag. Export it again, or give --tag-column.")
-    sheets = merging.with_common_names(sheets)
-    names = list(dict.fromkeys(name for sheet in sheets for name in sheet.frame.columns))
-    limits.check_columns(source, len(names))
-    for name in keep:
-        if KEPT + name not in names:
-            raise unknown_column(name, [name.lstrip(KEPT) for name in names], source)
-
-    timed, zone, units = (
-        sheets[0].time is not None,
-        zones.one_zone(sheets, request),
-        merging.common_units(sheets),
+    found = gather(sheets, source, keep, request)
+    aligned = (
+        align(found.tracks, request, zoned=bool(found.zone)) if found.timed else Aligned(found.tracks.pop())
     )
-    cleaner = Cleaner(request)
-    tracks = _tracks(sheets, cleaner, request)
-    if not any(track.signals for track in tracks):
-        others = listed(name.lstrip(KEPT) for name in names) or "its times"
-        raise InputError(
-            f"{source} has no numbers or states, only {others}. Check --separator and --header-row."
-        )
-    aligned = align(tracks, request, zoned=bool(zone)) if timed else Aligned(tracks.pop())
     rows, grid, account = aligned.rows, aligned.grid, request.account
     signals = {column.name: column for column in rows.signals}
     rows.signals.clear()
-    present = [name for name in names if name in signals]
+    present = [name for name in found.names if name in signals]
     if grid and (gaps := np.count_nonzero(np.diff(rows.times) > grid.period)):
         absent = (rows.times[-1] - rows.times[0]) // grid.period + 1 - len(rows.times)
         account.count(gaps, "gap", f"in time, of {counted(absent, 'step')} in all, left empty.")
     return Table(
         source,
-        _store([signals.pop(name) for name in present], cleaner.flawed, request.shelf),
-        time=pl.Series("time", rows.times).cast(pl.Datetime("us", zone)) if timed else None,
+        _store([signals.pop(name) for name in present], found.cleaner.flawed, request.shelf),
+        time=pl.Series("time", rows.times).cast(pl.Datetime("us", found.zone)) if found.timed else None,
         period=grid.period * MICROSECOND if grid else None,
-        units={name: units[name] for name in present if name in units},
-        states=cleaner.states,
+        units={name: found.units[name] for name in present if name in found.units},
+        states=found.cleaner.states,
         kept={column.name[1:]: column.alias(column.name[1:]) for column in rows.kept},
         notes=account.notes(),
         holds={name: hold * MICROSECOND for name, hold in aligned.holds.items()},
@@ -99,17 +76,3 @@ def _verbatim(options: ReadOptions, keep: Sequence[str], names: Sequence[str]) -
     """The columns in which `007` is a name and not the number 7."""
     asked = [match_name(name, names) for name in (*keep, options.tag_column, options.asset_column) if name]
     return [*asked, *layouts.label_columns(names)]
-
-
-def _tracks(sheets: list[Sheet], cleaner: Cleaner, request: Request) -> list[Track]:
-    tracks = []
-    for sheet, sources in merging.continuations(sheets):
-        if sheet.time is not None and not sheet.by_tag:
-            assets.check_one_asset(sheet, request)
-        times = np.arange(len(sheet)) if sheet.time is None else sheet.time.to_numpy()
-        track = Track(times, [], [sheet.frame[name] for name in sheet.kept], sources, sheet.by_tag)
-        signals = cleaned(sheet, cleaner)
-        del sheet  # Each column is freed as soon as its cleaned copy exists.
-        track.signals.extend(signals)
-        tracks += [track] * bool(track.signals or track.kept)
-    return tracks

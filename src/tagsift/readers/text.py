@@ -50,9 +50,8 @@ def read_text(path: Path, request: Request) -> Sheet:
         parser = BlockParser(source, separator, heading.names, numbers, skipped + 1)
         parser.choose_types(rows[heading.start :], set(request.verbatim(heading.names)))
         expected = path.stat().st_size // BLOCK_BYTES + 1
-        frame, words = _joined(
-            map(parser.parse, progress.track("Reading", chain([first], blocks), expected)), request.shelf
-        )
+        parsed = map(parser.parse, progress.track("Reading", chain([first], blocks), expected))
+        frame, words = _joined(parsed, expected, request.shelf)
     sheet = Sheet(source, frame, np.arange(skipped + 1, parser.line, dtype=np.uint32), numbers, words)
     comma = ", decimal commas" if numbers.mark == "," else ""
     request.account.understood("format", f"text, {_SEPARATORS.get(separator, separator)}-separated{comma}")
@@ -60,19 +59,20 @@ def read_text(path: Path, request: Request) -> Sheet:
 
 
 def _joined(
-    blocks: Iterator[tuple[pl.DataFrame, pl.DataFrame]], shelf: Shelf
+    blocks: Iterator[tuple[pl.DataFrame, pl.DataFrame]], expected: int, shelf: Shelf
 ) -> tuple[pl.DataFrame | StoredFrame, pl.DataFrame]:
-    """The cells and words of all blocks, in memory unless they turn out to be too many."""
+    """The cells and words of all blocks, in memory unless the `expected` blocks would be too many."""
     parts, shelf.has_text = [], True
     for cells, words in blocks:
         parts.append((cells, words))
         shelf.cells += cells.height * cells.width
-        if shelf.is_needed():
+        if shelf.is_needed(cells.height * cells.width * (expected - 1)):
             shelving = Shelving(shelf)
             while parts:
                 shelving.append(*parts.pop(0))
             for cells, words in blocks:
                 shelving.append(cells, words)
+                shelf.cells += cells.height * cells.width
             return shelving.frame(), WORDS.to_frame()
     starts = accumulate((cells.height for cells, _ in parts), initial=0)
     return (

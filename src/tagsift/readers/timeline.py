@@ -10,7 +10,7 @@ from tagsift.arrays import Flags
 from tagsift.errors import InputError, listed
 from tagsift.plant.cadence import DAY
 from tagsift.plant.names import fold
-from tagsift.readers import assets, day_order, layouts, zones
+from tagsift.readers import assets, batches, day_order, layouts, zones
 from tagsift.readers.options import is_off
 from tagsift.readers.quality import apply_wide_quality
 from tagsift.readers.sheet import Request, Sheet
@@ -18,8 +18,27 @@ from tagsift.readers.stamps import Stamps, read_stamps
 from tagsift.readers.time_columns import find_time_columns
 
 
-def with_times(sheets: list[Sheet], request: Request) -> Iterator[Sheet]:
-    """Empties `sheets`, so that the text of the times does not stay in memory."""
+def in_batches(sheets: list[Sheet], request: Request) -> Iterator[list[Sheet]]:
+    """No two batches share a signal. Empties `sheets`, so that the text of the times is freed."""
+    if (dealt := batches.by_tags(sheets, request)) is None:
+        sheets[:] = [pair for sheet in sheets for pair in layouts.split_pairs(sheet, request)]
+        yield list(_with_times(sheets, request))
+    else:
+        yield from (list(_with_known_times(*batch, request)) for batch in dealt)
+
+
+def _with_known_times(
+    sheets: list[Sheet], known: Sequence[layouts.Layout], request: Request
+) -> Iterator[Sheet]:
+    every = [
+        day_order.as_before(read_stamps(sheets.pop(0), each.times, request), each.day_order) for each in known
+    ]
+    for layout, order in zip(known, day_order.orders_of(every, request), strict=True):
+        layout.day_order = order or layout.day_order
+        yield from _by_signal(every.pop(0), order, request, layout.long)
+
+
+def _with_times(sheets: list[Sheet], request: Request) -> Iterator[Sheet]:
     columns = [find_time_columns(sheet, request) for sheet in sheets]
     if not any(columns):
         _check_untimed(sheets, request)
@@ -30,25 +49,24 @@ def with_times(sheets: list[Sheet], request: Request) -> Iterator[Sheet]:
         source = sheets[columns.index(())].source
         raise InputError(f"{source} has no time column, unlike the other files. Name it with --time.")
     every = [read_stamps(sheets.pop(0), names, request) for names in columns]
-    settled = day_order.settle(every, request)
-    while every:
-        sheet, long = _timed(every.pop(0), settled.pop(0), request)
-        if long:
-            assets.check_one_asset(sheet, request, long.tag, long.spare)
-            yield from layouts.split_tags(sheet, long, request)
-        else:
-            request.account.understood("layout", "wide")
-            yield _as_wide(sheet, request)
+    for order in day_order.orders_of(every, request):
+        yield from _by_signal(every.pop(0), order, request)
 
 
-def _timed(stamps: Stamps, walls: pl.DataFrame, request: Request) -> tuple[Sheet, layouts.Long | None]:
-    sheet = stamps.sheet.drop(stamps.columns)
+def _by_signal(stamps: Stamps, order: str, request: Request, long: layouts.Long | None = None) -> list[Sheet]:
+    sheet, walls = stamps.sheet.drop(stamps.columns), stamps.by_order[order]
     request.account.understood("time", " and ".join(map(repr, stamps.columns)))
     usable = _readable(stamps, sheet, walls["time"], request) & ~_strays(sheet, walls["time"], request)
-    long = layouts.find_long(sheet, walls["time"], request)
+    long = long or layouts.find_long(sheet, walls["time"], request)
     zone = zones.stated_zone(stamps.sheet, stamps.columns) or zones.given_zone(request.options.timezone)
     time = zones.localised(walls, sheet, stamps.columns[0], zone, sheet.frame[long.tag] if long else None)
-    return replace(sheet, time=time).filter(usable), long
+    sheet = replace(sheet, time=time).filter(usable)
+    del stamps, walls, time
+    if long:
+        assets.check_one_asset(sheet, request, long.tag, long.spare)
+        return layouts.split_tags(sheet, long, request)
+    request.account.understood("layout", "wide")
+    return [_as_wide(sheet, request)]
 
 
 def _as_wide(sheet: Sheet, request: Request) -> Sheet:

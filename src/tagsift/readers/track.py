@@ -1,6 +1,6 @@
 """Cleaned columns with their times, before they are put on common rows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from tagsift import progress
-from tagsift.arrays import Flags, Ints
+from tagsift.arrays import Ints
 from tagsift.plant import columns, signals, views
 from tagsift.plant.columns import Column, Store, Stored
-from tagsift.plant.spool import Scratch
+from tagsift.plant.spool import Scratch, Spilled
+from tagsift.readers.shelf import Shelf
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,28 @@ class Track:
         sources: The files that it comes from.
         by_tag: Whether it is one tag of a long file, so that it may have been logged on change only.
         hold: For how many microseconds a reading stands in for later ones.
-        filled: Fetches which times of the clock it has, if not all.
+        filled: As packed bits, which times of the clock it has, if not all.
     """
 
-    clock: Ints
+    clock: Ints | Spilled
     signals: list[Column]
     kept: list[pl.Series] = field(default_factory=list)
     sources: tuple[str, ...] = ()
     by_tag: bool = False
     hold: int = 0
-    filled: Callable[[], Flags] | None = None
+    filled: Spilled | None = None
 
     @property
     def times(self) -> Ints:
-        return self.clock if self.filled is None else self.clock[self.filled()]
+        clock: Ints = np.asarray(self.clock)
+        if self.filled is not None:
+            clock = clock[np.unpackbits(np.asarray(self.filled), count=len(clock)).view(bool)]
+        return clock
+
+    def shelved(self, shelf: Shelf) -> "Track":
+        """For one tag of many, whose times take as much memory as its readings."""
+        signals: list[Column] = list(shelf.put(*columns.load(self.signals)))
+        return replace(self, clock=Spilled(shelf.scratch, self.times), signals=signals)
 
     def take(self, rows: NDArray[np.integer]) -> "Track":
         index = pl.Series(rows, dtype=pl.UInt32)
@@ -53,17 +62,10 @@ class Track:
         filled = cells.is_not_null().to_numpy()
         if isinstance(column, pl.Series):
             return replace(self, clock=self.times[filled], signals=[cells.drop_nulls()], kept=[])
-        # Times for each signal would take more memory than the signals themselves.
-        start, count = scratch.write(np.packbits(filled)), len(filled)
-
-        def fetch() -> Flags:
-            return np.unpackbits(scratch.read(start, np.empty(-(-count // 8), np.uint8)), count=count).view(
-                bool
-            )
-
         store, survey = Readings(column, self.clock, cells.count()), column.survey
         signal = replace(column, store=store, bad=(), survey=survey and survey._replace(empty=0))
-        return replace(self, signals=[signal], kept=[], filled=fetch)
+        # Times for each signal would take more memory than the signals themselves.
+        return replace(self, signals=[signal], kept=[], filled=Spilled(scratch, np.packbits(filled)))
 
 
 def one_by_one(tracks: Sequence[Track], stage: str) -> Iterable[Track]:
@@ -77,7 +79,7 @@ class Readings(Store):
     """The `count` filled cells of a column that has a cell for each time of the `clock`."""
 
     column: Stored
-    clock: Ints
+    clock: Ints | Spilled
     count: int
 
     def __len__(self) -> int:

@@ -1,7 +1,7 @@
 """From the wall clock to instants: offsets, named zones and both daylight-saving changes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -106,12 +106,11 @@ def _in_zone(wall: pl.Series, sheet: Sheet, column: str, zone: str, series: pl.S
     return instants.scatter(rows, resolved)
 
 
-def one_zone(sheets: Sequence[Sheet], request: Request) -> str | None:
-    """The zone that results are shown in."""
-    zones = {sheet.source: zone_of(sheet.time) for sheet in sheets}
-    if (bare := [source for source, zone in zones.items() if not zone]) and any(zones.values()):
+def one_zone(zones: Collection[tuple[str, str | None]], request: Request) -> str | None:
+    """The zone that results are shown in, given each file and the zone of its times."""
+    named = {zone for _, zone in zones}
+    if (bare := [source for source, zone in zones if not zone]) and any(named):
         raise InputError(
             f"The times of {listed(bare)} name no zone, while those of the other files do. Give --timezone."
         )
-    named = set(zones.values())
     return given_zone(request.options.timezone) or (named.pop() if len(named) == 1 else "UTC")
