@@ -12,16 +12,25 @@ def _commands(data, log, model):
     return {
         "learn": [*TAGSIFT, "learn", data, "--model", model, "--json"],
         "scan": [*TAGSIFT, "scan", data, "--model", model, "--json"],
-        "critical --failures": [*TAGSIFT, "critical", data, "--failures", log, "--json"],
+        "scan --out": [*TAGSIFT, "scan", data, "--model", model, "--json", "--out", model.parent / "full"],
+        "critical --failures": [
+            *TAGSIFT,
+            "critical",
+            data,
+            "--failures",
+            log,
+            "--component-pattern",
+            "g....",
+            "--json",
+        ],
     }
 
 
-def _findings(result):
+def _findings(result, plant):
     if "incidents" in result:
-        blamed = sorted({incident["signals"][0] for incident in result["incidents"]})
-        return f"{len(result['incidents']):,} incidents" + f", in {', '.join(blamed)}" * (
-            0 < len(blamed) <= 6
-        )
+        blamed = {incident["signals"][0] for incident in result["incidents"]}
+        found = f"{len(blamed & plant.broken_signals)} of the {len(plant.broken_signals)} broken sensors"
+        return f"{len(result['incidents']):,} incidents, which blame {found}"
     if "components" in result:
         return f"Critical: {', '.join(component['name'] for component in result['components']) or 'none'}"
     return f"{len(result['groups']):,} groups"
@@ -38,4 +47,9 @@ def full(bench):
         run_process(command, bench.cache)  # Compile now, so that the long runs need no repeating.
     for name, command in _commands(data, log, model).items():
         run = bench.command(command, stdout=output)
-        yield f"`{name}`", duration(run.seconds), size(run.peak), _findings(json.loads(output.read_text()))
+        yield (
+            f"`{name}`",
+            duration(run.seconds),
+            size(run.peak),
+            _findings(json.loads(output.read_text()), plant),
+        )

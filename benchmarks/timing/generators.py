@@ -12,6 +12,10 @@ _GROUP, _MOST_LAG, _CAUSE, _DOWNTIME = 5, 10, 7, 20
 _BREAKS = {100: 201_666, 2002: 304_000, 4004: 560_000}  # Signal and first row, at the full size.
 
 
+def _name(signal):
+    return f"g{signal // _GROUP:04}_{signal % _GROUP}"
+
+
 @dataclass(frozen=True)
 class Plant:
     """Groups of five noisy float32 copies of a wandering source, with lags up to 10, a row every 7 s.
@@ -39,6 +43,10 @@ class Plant:
     def later(self):
         """As many rows again, to scan."""
         return Plant(self.rows, self.signals, self.first_row + self.rows, broken=True)
+
+    @property
+    def broken_signals(self):
+        return {_name(signal * self.signals // FULL_SIGNALS) for signal in _BREAKS if self.broken}
 
     def log(self):
         times, stops = self._times(), self._design()[-1]
@@ -73,7 +81,7 @@ class Plant:
                 values = source[first:stop] + 0.1 * rng.standard_normal(stop - first, np.float32)
                 if signal in breaks:
                     values += abs(np.arange(first, stop) - breaks[signal]) < half
-                columns.append(pl.Series(f"g{group:04}_{member}", values))
+                columns.append(pl.Series(_name(signal), values))
             yield pl.DataFrame(columns)
 
     def _design(self):

@@ -44,7 +44,11 @@ class Calls(NamedTuple):
 def environment(cache):
     """`cache` is the folder for compiled kernels."""
     paths = [str(_ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
-    return os.environ | {"NUMBA_CACHE_DIR": str(cache), "PYTHONPATH": os.pathsep.join(paths)}
+    return os.environ | {
+        "NUMBA_CACHE_DIR": str(cache),
+        "PYTHONPATH": os.pathsep.join(paths),
+        "PYTHONWARNINGS": "ignore:Relief took",
+    }
 
 
 def run_process(command, cache, stdin=None, stdout=None):

@@ -41,6 +41,18 @@ def test_the_verdict_with_departures(stored):
     assert found.selected == ["lone"]
 
 
+def test_many_short_files_are_cut_into_windows_band_by_band(stored):
+    history, log = plant(6000, groups=2)
+    history = history.with_columns(hours=pl.int_range(pl.len()) / 60)
+    paths, frames = zip(
+        *(stored(day, f"day{day['time'][0]:%d%H}") for day in history.iter_slices(300)), strict=True
+    )
+    assert tagsift.inspect(paths).table.store.bands == 5
+    found, expected = (tagsift.find_critical(data, failures=log) for data in (paths, pl.concat(frames)))
+    assert comparable(found) == comparable(expected)
+    assert found.selected == ["lone"] and found.dropped["signals_counting"] == 1
+
+
 def test_a_scan_writes_each_block_before_it_judges_the_next(stored, tmp_path, monkeypatch):
     recent, model = plant(6000, seed=1, broken=True)[0], tagsift.learn(plant(3000)[0])
     path, frame = stored(pl.concat([recent[:1990], recent[2020:]]), "recent")

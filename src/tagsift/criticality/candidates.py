@@ -15,7 +15,7 @@ from tagsift.criticality.views import ranked
 from tagsift.errors import InputError, unknown_column
 from tagsift.plant import traits
 from tagsift.plant.names import match_names
-from tagsift.plant.signals import InMemory, Signals
+from tagsift.plant.signals import ALL, InMemory, Signals
 from tagsift.plant.table import Table
 from tagsift.plant.tally import Tally
 from tagsift.workers.tasks import map_tasks
@@ -52,9 +52,13 @@ class Candidates:
         return found + [Feature(name, "departure") for name in self.names if name in compared]
 
     def each(
-        self, function: Callable[[Feature, Floats], Result], features: Sequence[Feature], stage: str = ""
+        self,
+        function: Callable[[Feature, Floats], Result],
+        features: Sequence[Feature],
+        stage: str = "",
+        rows: slice = ALL,
     ) -> list[Result]:
-        """`function` of each feature and all its readings. Shares of a file may go to a cluster."""
+        """`function` of each feature and its readings in `rows`. Shares of a file may go to a cluster."""
         found: dict[Feature, Result] = {}
         for store, departed in (self.table.store, False), (self.departures, True):
             wanted: dict[str, list[Feature]] = {}
@@ -62,7 +66,7 @@ class Candidates:
                 if (feature.aspect == "departure") == departed:
                     wanted.setdefault(feature.signal, []).append(feature)
             run = map_threads if store.in_memory else map_tasks
-            work, shares = partial(_on_share, function, wanted, self.states), store.shares(list(wanted))
+            work, shares = partial(_on_share, function, wanted, self.states), store.shares(list(wanted), rows)
             for part in run(work, shares, self.n_jobs, stage if shares else ""):
                 found |= part
         return [found[feature] for feature in features]
@@ -130,8 +134,14 @@ def usable(
 def counters(candidates: Candidates) -> list[str]:
     """Meters, run hours and clocks. They tell when a failure was, not why."""
     numbers = [Feature(name) for name in candidates.names if name not in candidates.states]
+    cleared = candidates.each(_opens_unlike_one, numbers, rows=slice(0, traits.OPENING_ROWS))
+    numbers = [feature for feature, clear in zip(numbers, cleared, strict=True) if not clear]
     verdicts = candidates.each(_counts, numbers, "Looking for counters")
     return [feature.signal for feature in compress(numbers, verdicts)]
+
+
+def _opens_unlike_one(_: Feature, values: Floats) -> bool:
+    return traits.opens_unlike_a_counter(values)
 
 
 def _counts(_: Feature, values: Floats) -> bool:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagsift import progress
 from tagsift.arrays import Flags, Floats, Ints
 from tagsift.criticality.candidates import Candidates
 from tagsift.criticality.cases import Cases, Feature, Order, most_cases, thinned
@@ -70,29 +71,41 @@ def place_windows(
 
 def summarise(series: Series, windows: Windows, hidden: Flags | None = None, lasting: bool = False) -> Cases:
     """Each signal's level, change and variability in each window. `hidden` rows are not looked at."""
-    last, length, step = windows.last, windows.length, series.step
+    count = max(min(series.signals.table.store.bands, len(windows.last)), 1)
+    bands, stage = np.array_split(windows.last, count), "Cutting windows"
+    parts = [
+        _describe(series, last, windows.length, hidden, lasting, stage * (count == 1))
+        for last in (progress.track(stage, bands, count) if count > 1 else bands)
+    ]
+    values = np.array([np.concatenate([part[feature] for part in parts]) for feature in parts[0]])
+    order: Order = "lasting" if lasting else "timed"
+    return Cases(values, list(parts[0]), windows.event, windows.weight, windows.last, order, windows.holes)
+
+
+def _describe(
+    series: Series, last: Ints, length: int, hidden: Flags | None, lasting: bool, stage: str
+) -> dict[Feature, Floats]:
+    step = series.step
     half, quarter = max(step, length / 2), max(step, length / 4)
     start = max(step, length - quarter)
     whole, opening = rows_within(series, last, 0, length), rows_within(series, last, start, start + half)
     # Windows cover a small part of a long history. A jump also needs the row before.
     rows = _covered(np.maximum(opening[0] - 1, 0), whole[1], len(series.clock))
+    extent = slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) else slice(0, 0)
 
     def among_rows(span: Span) -> Span:
         return rows.searchsorted(span[0]), rows.searchsorted(span[1])
 
     spans = _Spans(
-        rows,
+        rows - extent.start,
         among_rows(rows_within(series, last, 0, half)),
         None if lasting else (among_rows(opening), among_rows(rows_within(series, last, 0, quarter))),
         among_rows(whole) if length >= 4 * step else None,
         np.diff(series.clock, prepend=series.clock[0])[rows] > max(2 * step, quarter),
         np.zeros(len(rows), bool) if hidden is None else hidden[rows],
     )
-    by_feature = series.signals.each(spans.describe, series.signals.features, "Cutting windows")
-    described = {feature: means for found in by_feature for feature, means in found.items()}
-    order: Order = "lasting" if lasting else "timed"
-    values = np.array(list(described.values()))
-    return Cases(values, list(described), windows.event, windows.weight, last, order, windows.holes)
+    by_feature = series.signals.each(spans.describe, series.signals.features, stage, extent)
+    return {feature: means for found in by_feature for feature, means in found.items()}
 
 
 def _covered(first: Ints, stop: Ints, count: int) -> Ints:

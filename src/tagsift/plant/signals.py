@@ -70,9 +70,14 @@ class Signals(ABC):
         """All rows in order, `size` at a time."""
         return self.frame(names).iter_slices(size)
 
-    def shares(self, names: Sequence[str]) -> list["Signals"]:
+    def shares(self, names: Sequence[str], rows: slice = ALL) -> list["Signals"]:
         """The signals in order, in parts that are small enough to read whole."""
-        return [self.share(part) for part in in_shares(names, len(self))]
+        return [self.share(part, rows) for part in in_shares(names, len(range(len(self))[rows]))]
+
+    @property
+    def bands(self) -> int:
+        """Into how many spans of rows to cut work on all signals, if it can be cut."""
+        return 1
 
 
 def in_shares(columns: Sequence[Item], rows: int, widest: int = 256) -> list[Sequence[Item]]:

@@ -19,7 +19,7 @@ from tagsift.plant.survey import survey
 
 # The least and most that `blocks` holds.
 READ_AHEAD_BYTES = 150 * 2**20, 700 * 2**20
-_LANES = 16
+_LANES, _MOST_BANDS = 16, 12
 
 
 class StoredSignals(Signals):
@@ -103,6 +103,11 @@ class StoredSignals(Signals):
         return StoredSignals(
             views.gather(self._named(names), pl.Series(own, dtype=pl.Int64)), range(len(own))
         )
+
+    @cached_property
+    def bands(self) -> int:
+        """Each of many short files is opened once for each share, and shorter shares are fewer."""
+        return min(max(len(self) // columns.band_height(self._named(self.names)), 1), _MOST_BANDS)
 
     def renamed(self, names: Mapping[str, str]) -> "StoredSignals":
         renamed = (column.alias(names.get(name, name)) for name, column in self._columns.items())

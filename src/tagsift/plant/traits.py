@@ -5,6 +5,8 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.floating]
 
+OPENING_ROWS = 500
+
 
 def is_mostly_missing(values: Values) -> bool:
     return bool(2 * np.count_nonzero(np.isnan(values)) > len(values))
@@ -29,14 +31,19 @@ def is_stuck(values: Values) -> bool:
     return bool(longest >= shortest and longest >= 20 * np.quantile(runs, 0.95, method="lower"))
 
 
+def opens_unlike_a_counter(values: Values) -> bool:
+    """Most signals show within their first `OPENING_ROWS` that they go both ways."""
+    steps = np.diff(values[:OPENING_ROWS])
+    return bool(min(np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)) > 100)
+
+
 def is_counter(values: Values) -> bool:
     """Whether the signal only accumulates or counts down: a meter, run hours, a record number or a clock.
 
     It may be reset or wrap around, and have gaps and a few bad cells. A real signal, however slow, also
     comes down in small steps or in several steps running.
     """
-    opening = np.diff(values[:500])
-    if min(np.count_nonzero(opening > 0), np.count_nonzero(opening < 0)) > 100:
+    if opens_unlike_a_counter(values):
         return False
     steps = np.diff(_readings(values))
     steps = steps[steps != 0]
