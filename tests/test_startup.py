@@ -93,3 +93,11 @@ def test_only_a_first_run_says_that_it_compiles(read_only_install):
 def test_with_nothing_writable_the_note_names_the_remedy(read_only_install):
     said = read_only_install("__pycache__")
     assert "Compiling" in said and "NUMBA_CACHE_DIR" in said and "skip" not in said
+
+
+@pytest.mark.parametrize("method", ["robust", "paper"])
+def test_critical_needs_no_scikit_learn(method, tmp_path):
+    rows = (f"{row % 7},{row * 3 % 11},{int(row % 10 == 0)}" for row in range(100))
+    (tmp_path / "table.csv").write_text("\n".join(["a,b,failed", *rows]))
+    result = python(LOADED, "critical", tmp_path / "table.csv", "--label", "failed", "--method", method)
+    assert "numba" in loaded(result) and "sklearn" not in loaded(result)

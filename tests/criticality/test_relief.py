@@ -199,7 +199,7 @@ def test_a_sample_of_anchors_is_seeded_and_close():
 )
 def test_rare_classes_stay_whole_and_the_others_share_the_anchors(sizes, count, drawn):
     labels = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes)), sizes))
-    anchors = draw_anchors(labels, count, 0)
+    anchors = draw_anchors(labels, count, np.random.RandomState(0))
     assert np.bincount(labels[anchors]).tolist() == drawn and (np.diff(anchors) > 0).all()
 
 

@@ -9,7 +9,7 @@ from tagsift.kernels.alarms import next_change
 from tagsift.kernels.charts import CHARTS, FED_BY, LINEAR, LONG, SPANS, STATE
 from tagsift.kernels.digits import LONGEST_CELL, csv_lines
 from tagsift.kernels.regression import choose_terms, fit_residuals
-from tagsift.monitoring.history import Scaling
+from tagsift.monitoring.scaling import Scaling
 
 SEEDS = range(8)
 

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from readers.exports import as_if_large
 
 from tagsift.errors import InputError
-from tagsift.readers import layouts
+from tagsift.readers import long_layout
 from tagsift.readers.options import ReadOptions
 from tagsift.readers.table import read_table
 
@@ -34,10 +34,10 @@ def in_batches(save, monkeypatch):
 
     def read(*frames, **options):
         paths = [save(frame.write_csv(datetime_format="%Y-%m-%d %H:%M:%S")) for frame in frames]
-        small, sizes, split = read_table(paths, ReadOptions(**options)), [], layouts.split_tags
+        small, sizes, split = read_table(paths, ReadOptions(**options)), [], long_layout.split_tags
         as_if_large(monkeypatch, share=8 * ROWS)
         monkeypatch.setattr(
-            layouts, "split_tags", lambda *given: sizes.append(len(given[0])) or split(*given)
+            long_layout, "split_tags", lambda *given: sizes.append(len(given[0])) or split(*given)
         )
         large = read_table(paths, ReadOptions(**options))
         assert max(sizes) <= 2 * ROWS < sum(sizes)

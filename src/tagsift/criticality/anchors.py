@@ -1,9 +1,6 @@
 """Which rows Relief takes as anchors. Its time is their number times that of all rows."""
 
-from typing import Any
-
 import numpy as np
-from sklearn.utils import check_random_state
 
 from tagsift.arrays import Flags, Ints
 
@@ -22,7 +19,7 @@ def rare_classes(sizes: Ints) -> Flags:
     return np.asarray(sizes * _RARITY <= sizes.max())
 
 
-def draw_anchors(labels: Ints, count: int | None, seed: Any) -> Ints:
+def draw_anchors(labels: Ints, count: int | None, random: np.random.RandomState) -> Ints:
     """Rising positions of `count` rows. By default all rows, or of very many the rare ones and a sample.
 
     Rare classes are taken whole if there is room. The others share the rest equally, as far as they last.
@@ -35,7 +32,7 @@ def draw_anchors(labels: Ints, count: int | None, seed: Any) -> Ints:
         count = int(sizes[whole].sum()) + _SAMPLED
     elif sizes[whole].sum() > _ROOM_FOR_RARE * count:
         whole[:] = False
-    shuffled, turn = check_random_state(seed).permutation(len(labels)), np.full(len(labels), -1)
+    shuffled, turn = random.permutation(len(labels)), np.full(len(labels), -1)
     for label in np.flatnonzero(~whole):
         turn[shuffled[labels[shuffled] == label]] = np.arange(sizes[label])
     return np.sort(np.argsort(turn, kind="stable")[:count])

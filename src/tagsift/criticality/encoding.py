@@ -1,7 +1,7 @@
-"""What estimators are given, as numbers: category codes, NaN for missing, and standard scores."""
+"""What estimators are given, as numbers: category codes, and NaN for missing."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagsift.arrays import Flags, Floats, Ints
 from tagsift.errors import InputError, listed, unknown_column
-from tagsift.kernels import scaling
 
 Declared = Sequence[str | int | bool] | None
-
-_MOST_INDICATORS = 30  # Rarer categories than these share the all-zero code.
 
 
 def encode_training(estimator: Any, X: Any, y: Any, declared: Declared = None) -> tuple[Floats, Ints]:
@@ -72,14 +69,6 @@ def require_two_classes(estimator: Any) -> None:
         raise InputError(f"Only binary classification is supported, but y has {listed(estimator.classes_)}.")
 
 
-def refuse_infinities(infinite: Any) -> None:
-    """`infinite` has a flag for each column."""
-    if infinite.any():
-        raise InputError(
-            f"X has an infinity in column {infinite.argmax()}. Replace it with NaN, which is missing."
-        )
-
-
 def _keep_numbers(X: Any) -> Any:
     """numpy turns a list of rows that holds any text into text throughout."""
     if isinstance(X, list) and np.asarray(X).dtype.kind in "SU":
@@ -115,37 +104,3 @@ def _as_numbers(table: NDArray[Any], categories: dict[int, list[Any]]) -> Floats
         else:
             values[:, place] = [np.nan if _is_missing(cell) else float(cell) for cell in column.tolist()]
     return values
-
-
-class Standardiser(NamedTuple):
-    """Training rows' standard scores. A missing cell is the mean, and a category an indicator."""
-
-    signal: Ints  # For each output column, ascending.
-    category: Floats  # The code that the column indicates, or NaN.
-    mean: Floats
-    scale: Floats
-
-    @classmethod
-    def fit(cls, values: Floats, categorical: Flags) -> "Standardiser":
-        mean, scale = scaling.means_and_scales(values)
-        if not np.isfinite(mean).all():
-            refuse_infinities(np.isinf(values).any(axis=0))
-        if not categorical.any():
-            return cls(np.arange(len(mean)), np.full(len(mean), np.nan), mean, scale)
-        codes = [
-            _commonest(values[:, place]) if coded else np.array([np.nan])
-            for place, coded in enumerate(categorical)
-        ]
-        signal = np.repeat(np.arange(len(codes)), [len(each) for each in codes])
-        return cls(signal, np.concatenate(codes), mean[signal], scale[signal])
-
-    def apply(self, values: Floats) -> Floats:
-        scores = np.empty((len(values), len(self.signal)))
-        if not scaling.standardise(values, *self, scores):
-            refuse_infinities(np.isinf(values).any(axis=0))
-        return scores
-
-
-def _commonest(codes: Floats) -> Floats:
-    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=1)
-    return np.argsort(-counts, kind="stable")[:_MOST_INDICATORS].astype(float)

@@ -6,8 +6,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from tagsift.arrays import Flags, Floats, Ints
-from tagsift.criticality.encoding import Standardiser
 from tagsift.criticality.metrics import Performance
+from tagsift.criticality.standardising import Standardiser
 from tagsift.criticality.tuning import GAMMAS, Fold, Split, tune
 from tagsift.errors import InputError, listed
 from tagsift.workers.threads import map_threads

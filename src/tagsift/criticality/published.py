@@ -46,7 +46,7 @@ def run_published(
     for kind in (failed, ~failed):
         held[rng.permutation(np.flatnonzero(kind))[: max(1, round(_HELD_OUT * kind.sum()))]] = True
     train, labels = np.flatnonzero(~held), failed[~held].astype(np.int64)
-    anchors = draw_anchors(labels, None, int(rng.integers(2**32)))
+    anchors = draw_anchors(labels, None, np.random.RandomState(int(rng.integers(2**32))))
     weights = relief_weights(
         np.ascontiguousarray(values[train]),
         labels,

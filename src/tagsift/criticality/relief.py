@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from tagsift.arrays import Flags, Ints
@@ -98,7 +98,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
 
     def _draw_anchors(self, labels: Ints) -> Ints:
         count = len(labels) if self.n_samples == "all" else self.n_samples
-        anchors = draw_anchors(labels, count, self.random_state)
+        anchors = draw_anchors(labels, count, check_random_state(self.random_state))
         if count is None and len(anchors) < len(labels):
             sample = describe_anchors(labels, anchors, [f"rows of class {name}" for name in self.classes_])
             remedy = "ReliefF(n_samples='all') takes every row, and a number takes that many."

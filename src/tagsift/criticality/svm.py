@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tagsift.arrays import Floats, Ints
 from tagsift.criticality import encoding
 from tagsift.criticality.metrics import check_eta
+from tagsift.criticality.standardising import Standardiser
 from tagsift.criticality.tuning import GAMMAS, Fold, class_costs, failure_class, make_splits, tune
 from tagsift.errors import InputError
 from tagsift.kernels import svm
@@ -75,7 +76,7 @@ class CostSensitiveSVC(ClassifierMixin, BaseEstimator):
         self._check_options()
         values, labels = encoding.encode_training(self, X, y, self.categorical)
         encoding.require_two_classes(self)
-        standardiser = encoding.Standardiser.fit(values, encoding.categorical_mask(self))
+        standardiser = Standardiser.fit(values, encoding.categorical_mask(self))
         if not self.standardize:
             standardiser = standardiser._replace(scale=np.ones(len(standardiser.scale)))
         self._standardiser, points, second = standardiser, standardiser.apply(values), labels == 1

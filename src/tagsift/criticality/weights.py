@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from tagsift.arrays import Flags, Floats, Ints
-from tagsift.criticality.encoding import refuse_infinities
+from tagsift.criticality.standardising import refuse_infinities
 from tagsift.errors import InputError
 from tagsift.kernels import ranges, relief
 from tagsift.kernels.relief_space import make_space

@@ -3,11 +3,11 @@
 import numpy as np
 
 from tagsift.kernels.charts import CHARTS
-from tagsift.monitoring.history import Scaling
 from tagsift.monitoring.normal import Normal
 from tagsift.monitoring.peers import Fits
 from tagsift.monitoring.regimes import COMPARISONS
 from tagsift.monitoring.relations import Relations
+from tagsift.monitoring.scaling import Scaling
 from tagsift.monitoring.segments import LONGEST_LAG
 
 _FARTHEST_BACK = 4 * LONGEST_LAG

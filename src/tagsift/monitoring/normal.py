@@ -7,11 +7,12 @@ import numpy as np
 from tagsift.arrays import Floats, Ints
 from tagsift.kernels.charts import LONG
 from tagsift.monitoring.grouping import GroupingRule, Ties
-from tagsift.monitoring.history import Scaling, live_rows, on_grid
+from tagsift.monitoring.history import live_rows, on_grid
 from tagsift.monitoring.modes import learn_regimes
 from tagsift.monitoring.profile import FEWEST_ROWS, Profile, candidate_count, learn_profile
 from tagsift.monitoring.regimes import Condition, Regimes
 from tagsift.monitoring.relations import Relations, learn_relations
+from tagsift.monitoring.scaling import Scaling
 from tagsift.monitoring.screening import screen
 from tagsift.monitoring.segments import Segments
 

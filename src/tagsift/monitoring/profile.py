@@ -10,8 +10,9 @@ from tagsift.monitoring.calibration import calibrate
 from tagsift.monitoring.charts import Limits
 from tagsift.monitoring.fitting import FOLDS, learn_fits
 from tagsift.monitoring.grouping import Ties
-from tagsift.monitoring.history import Scaling, highest_within, live_rows
+from tagsift.monitoring.history import highest_within, live_rows
 from tagsift.monitoring.peers import Fits
+from tagsift.monitoring.scaling import Scaling
 from tagsift.monitoring.screening import Neighbours
 
 FEWEST_ROWS = 100

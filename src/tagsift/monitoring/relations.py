@@ -9,7 +9,8 @@ import numpy as np
 from tagsift.arrays import Floats, Ints
 from tagsift.monitoring import windows
 from tagsift.monitoring.grouping import Ties, find_groups
-from tagsift.monitoring.history import Scaling, chunks
+from tagsift.monitoring.history import chunks
+from tagsift.monitoring.scaling import Scaling
 from tagsift.monitoring.screening import Neighbours
 from tagsift.workers.tasks import map_tasks
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from tagsift.arrays import Flags, Floats, Ints
 from tagsift.kernels.alignment import correlate_segments
-from tagsift.monitoring.history import Scaling, live_rows, moments, quantiles
+from tagsift.monitoring.history import live_rows, moments, quantiles
+from tagsift.monitoring.scaling import Scaling
 
 LONGEST_DEFAULT_LAG = 60
 LONGEST_LAG = 2000

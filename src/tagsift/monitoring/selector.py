@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tagsift.arrays import Flags, Floats
 from tagsift.monitoring.grouping import GroupingRule, Ties
-from tagsift.monitoring.history import Scaling
 from tagsift.monitoring.relations import learn_relations
+from tagsift.monitoring.scaling import Scaling
 from tagsift.monitoring.screening import screen
 from tagsift.monitoring.segments import LONGEST_LAG, Segments, default_max_lag
 from tagsift.monitoring.selection import DELTA, ChangeStream, PairStream, PublishedStream, Stream

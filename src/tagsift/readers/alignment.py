@@ -11,7 +11,7 @@ from tagsift.plant import cadence, columns
 from tagsift.plant.columns import Column
 from tagsift.plant.durations import MICROSECOND
 from tagsift.plant.grid import Grid
-from tagsift.plant.spool import Scratch
+from tagsift.plant.scratch import Scratch
 from tagsift.readers.account import Account
 from tagsift.readers.options import is_off
 from tagsift.readers.placement import Aligned, on_grid

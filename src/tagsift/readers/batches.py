@@ -11,8 +11,9 @@ from tagsift import progress
 from tagsift.arrays import Ints
 from tagsift.plant import signals
 from tagsift.plant.names import fold, tidy, without_brackets
-from tagsift.readers import layouts, limits, quality
+from tagsift.readers import limits, long_layout, quality
 from tagsift.readers.cells import distinct, tally
+from tagsift.readers.pairs import split_pairs
 from tagsift.readers.sheet import KEPT, Request, Sheet
 from tagsift.readers.shelf import Shelf, StoredFrame
 from tagsift.readers.shelving import Shelving
@@ -28,11 +29,11 @@ class _File:
     """`counts` has the readings of each tag as written."""
 
     sheet: Sheet
-    layout: layouts.Layout
+    layout: long_layout.Layout
     counts: Counter[str] = field(default_factory=Counter)
 
 
-Batch = tuple[list[Sheet], list[layouts.Layout]]
+Batch = tuple[list[Sheet], list[long_layout.Layout]]
 
 
 def by_tags(sheets: list[Sheet], request: Request) -> Iterator[Batch] | None:
@@ -56,14 +57,14 @@ def by_tags(sheets: list[Sheet], request: Request) -> Iterator[Batch] | None:
     return (_load(dealt, batch) for batch in progress.track("Taking tags in turn", range(count), count))
 
 
-def _long_layout(sheet: Sheet, request: Request) -> layouts.Layout | None:
-    if not layouts.may_be_long(sheet, request):
+def _long_layout(sheet: Sheet, request: Request) -> long_layout.Layout | None:
+    if not long_layout.may_be_long(sheet, request):
         return None
     sample = sheet.part(slice(0, _SAMPLED_ROWS))
-    if len(layouts.split_pairs(sample, request)) > 1 or not (times := find_time_columns(sample, request)):
+    if len(split_pairs(sample, request)) > 1 or not (times := find_time_columns(sample, request)):
         return None
-    long = layouts.find_long(sample.drop(times), sample.cells()[list(times)].hash_rows(), request)
-    return layouts.Layout(times, long) if long else None
+    long = long_layout.find_long(sample.drop(times), sample.cells()[list(times)].hash_rows(), request)
+    return long_layout.Layout(times, long) if long else None
 
 
 def _survey(file: _File, request: Request) -> bool:
@@ -104,7 +105,7 @@ class _Dealt:
     """A file without its rows, and those of each batch, with their numbers in the column `KEPT`."""
 
     heading: Sheet
-    layout: layouts.Layout
+    layout: long_layout.Layout
     frames: dict[int, StoredFrame]
 
 

@@ -9,7 +9,8 @@ import polars as pl
 
 from tagsift.plant import columns, views
 from tagsift.plant.columns import Column, Stored
-from tagsift.plant.spool import Scratch, Spool
+from tagsift.plant.scratch import Scratch
+from tagsift.plant.spool import Spool
 
 LARGE_CELLS = 2**24
 # Parquet is read in place, but text must be written to disk, which takes up to as long again as parsing it.

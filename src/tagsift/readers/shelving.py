@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from tagsift.plant import columns
 from tagsift.plant.columns import Store, Stored
-from tagsift.plant.spool import Scratch, Spool, from_bits
+from tagsift.plant.scratch import Scratch
+from tagsift.plant.spool import Spool, from_bits
 from tagsift.readers.cells import distinct
 from tagsift.readers.shelf import Shelf, StoredFrame
 

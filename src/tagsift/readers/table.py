@@ -13,7 +13,7 @@ from tagsift.plant.names import match_name
 from tagsift.plant.signals import InMemory, Signals
 from tagsift.plant.stored import StoredSignals
 from tagsift.plant.table import Table
-from tagsift.readers import assets, layouts, shelf, zones
+from tagsift.readers import assets, long_layout, shelf, zones
 from tagsift.readers.alignment import align
 from tagsift.readers.gathering import gather
 from tagsift.readers.labels import with_kept
@@ -75,4 +75,4 @@ def _store(signals: list[Column], flawed: set[str], place: shelf.Shelf) -> Signa
 def _verbatim(options: ReadOptions, keep: Sequence[str], names: Sequence[str]) -> list[str | None]:
     """The columns in which `007` is a name and not the number 7."""
     asked = [match_name(name, names) for name in (*keep, options.tag_column, options.asset_column) if name]
-    return [*asked, *layouts.label_columns(names)]
+    return [*asked, *long_layout.label_columns(names)]

@@ -10,8 +10,9 @@ from tagsift.arrays import Flags
 from tagsift.errors import InputError, listed
 from tagsift.plant.cadence import DAY
 from tagsift.plant.names import fold
-from tagsift.readers import assets, batches, day_order, layouts, zones
+from tagsift.readers import assets, batches, day_order, long_layout, zones
 from tagsift.readers.options import is_off
+from tagsift.readers.pairs import split_pairs
 from tagsift.readers.quality import apply_wide_quality
 from tagsift.readers.sheet import Request, Sheet
 from tagsift.readers.stamps import Stamps, read_stamps
@@ -21,14 +22,14 @@ from tagsift.readers.time_columns import find_time_columns
 def in_batches(sheets: list[Sheet], request: Request) -> Iterator[list[Sheet]]:
     """No two batches share a signal. Empties `sheets`, so that the text of the times is freed."""
     if (dealt := batches.by_tags(sheets, request)) is None:
-        sheets[:] = [pair for sheet in sheets for pair in layouts.split_pairs(sheet, request)]
+        sheets[:] = [pair for sheet in sheets for pair in split_pairs(sheet, request)]
         yield list(_with_times(sheets, request))
     else:
         yield from (list(_with_known_times(*batch, request)) for batch in dealt)
 
 
 def _with_known_times(
-    sheets: list[Sheet], known: Sequence[layouts.Layout], request: Request
+    sheets: list[Sheet], known: Sequence[long_layout.Layout], request: Request
 ) -> Iterator[Sheet]:
     every = [
         day_order.as_before(read_stamps(sheets.pop(0), each.times, request), each.day_order) for each in known
@@ -53,18 +54,20 @@ def _with_times(sheets: list[Sheet], request: Request) -> Iterator[Sheet]:
         yield from _by_signal(every.pop(0), order, request)
 
 
-def _by_signal(stamps: Stamps, order: str, request: Request, long: layouts.Long | None = None) -> list[Sheet]:
+def _by_signal(
+    stamps: Stamps, order: str, request: Request, long: long_layout.Long | None = None
+) -> list[Sheet]:
     sheet, walls = stamps.sheet.drop(stamps.columns), stamps.by_order[order]
     request.account.understood("time", " and ".join(map(repr, stamps.columns)))
     usable = _readable(stamps, sheet, walls["time"], request) & ~_strays(sheet, walls["time"], request)
-    long = long or layouts.find_long(sheet, walls["time"], request)
+    long = long or long_layout.find_long(sheet, walls["time"], request)
     zone = zones.stated_zone(stamps.sheet, stamps.columns) or zones.given_zone(request.options.timezone)
     time = zones.localised(walls, sheet, stamps.columns[0], zone, sheet.frame[long.tag] if long else None)
     sheet = replace(sheet, time=time).filter(usable)
     del stamps, walls, time
     if long:
         assets.check_one_asset(sheet, request, long.tag, long.spare)
-        return layouts.split_tags(sheet, long, request)
+        return long_layout.split_tags(sheet, long, request)
     request.account.understood("layout", "wide")
     return [_as_wide(sheet, request)]
 

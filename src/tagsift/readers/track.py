@@ -11,7 +11,7 @@ from tagsift import progress
 from tagsift.arrays import Ints
 from tagsift.plant import columns, signals, views
 from tagsift.plant.columns import Column, Store, Stored
-from tagsift.plant.spool import Scratch, Spilled
+from tagsift.plant.scratch import Scratch, Spilled
 from tagsift.readers.shelf import Shelf
 
 

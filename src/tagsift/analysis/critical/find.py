@@ -142,17 +142,18 @@ def find_critical(
         "data": table.source,
         "label": label,
         "failed": outcome.value if isinstance(outcome, Label) else None,
-    }
-    settings |= {
         "failures": log and log.source,
         "category": list(categories),
         "horizon": look,
         "restart": settle,
-    }
-    settings |= {"stale_after": log and stale, "component_pattern": component_pattern, "model": model_name}
-    settings |= {"components": None if components is None else owners.source}
-    settings |= {"categorical": list(_names(categorical)), "ignore": list(_names(ignore)), "method": method}
-    settings |= ({"rule": rule} if method == "paper" else {"alpha": alpha, "rows": rows}) | {
+        "stale_after": log and stale,
+        "component_pattern": component_pattern,
+        "model": model_name,
+        "components": None if components is None else owners.source,
+        "categorical": list(_names(categorical)),
+        "ignore": list(_names(ignore)),
+        "method": method,
+        **({"rule": rule} if method == "paper" else {"alpha": alpha, "rows": rows}),
         "eta": eta,
         "seed": int(seed),
     }

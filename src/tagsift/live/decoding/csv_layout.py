@@ -11,7 +11,7 @@ from tagsift.errors import InputError, counted, listed
 from tagsift.live.decoding.decoder import Decoder
 from tagsift.live.decoding.tags import NO_SIGNAL
 from tagsift.plant.names import tidy
-from tagsift.readers import layouts, vocabulary, zones
+from tagsift.readers import long_layout, vocabulary, zones
 from tagsift.readers.cells import kind
 from tagsift.readers.csv_parser import split_rows
 from tagsift.readers.heading import Heading, find_heading
@@ -85,7 +85,7 @@ def find_layout(lines: Sequence[str], decoder: Decoder) -> Layout:
     )
     long = None
     if time and (len(known) < 2 or options.layout == "long"):
-        long = layouts.find_long(sheet, text[time[0]], request)
+        long = long_layout.find_long(sheet, text[time[0]], request)
     first_line = ends[heading.start - 1] if heading.start else 0
     places = {name: place for place, name in enumerate(names)}
     asset = _asset_column(sheet.drop([*known, *([long.tag] if long else [])]), decoder)
