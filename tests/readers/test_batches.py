@@ -97,7 +97,7 @@ def test_a_day_order_that_a_later_tag_disproves_is_refused(save, monkeypatch):
     frame = frame.with_columns(
         time=pl.when(pl.col("tag") == "a").then(next(written)).otherwise(next(written))
     )
-    as_if_large(monkeypatch, share=6 * ROWS)
+    as_if_large(monkeypatch, share=8 * ROWS)
     with pytest.raises(InputError, match=r"some tags seem to be month first.*--day-order"):
         read_table(save(frame.write_csv()))
 
@@ -112,6 +112,14 @@ def test_a_date_on_each_first_row_only_is_read_whole(save, monkeypatch):
     text = frame.select("tag", "value", date=date, time=pl.col("time").dt.to_string("%H:%M")).write_csv()
     as_if_large(monkeypatch, share=8 * ROWS)
     assert read_table(save(text)).signals.count().row(0) == (ROWS,) * 6
+
+
+@pytest.mark.parametrize("place", [2, 700, 1201])
+def test_a_junk_row_is_not_judged_alone(save, monkeypatch, place):
+    lines = readings().sort("tag", "time").write_csv().splitlines()
+    as_if_large(monkeypatch, share=4 * ROWS)
+    table = read_table(save([*lines[:place], "   ", *lines[place:]]))
+    assert table.signals.count().row(0) == (ROWS,) * 6
 
 
 def test_a_message_names_the_row_of_the_file(save, monkeypatch):

@@ -21,7 +21,7 @@ from tagsift.readers.time_columns import find_time_columns
 
 _SAMPLED_ROWS = 2**20
 # A reading takes about as much memory, on its way to the grid, as this many cells of a wide table.
-_CELLS_A_READING = 6
+_CELLS_A_READING = 8
 
 
 @dataclass
@@ -92,11 +92,12 @@ def _share_out(files: Sequence[_File]) -> dict[str, int]:
     for file in files:
         for tag, count in file.counts.items():
             sizes[stems[tag]] += count
-    counts = np.array(list(sizes.values()))
-    wanted = -(-counts.sum() * _CELLS_A_READING // signals.CELLS_A_SHARE)
-    # By the middle of each tag's readings, so that no batch is much smaller than the others.
-    batches = np.unique((np.cumsum(counts) - counts / 2) * wanted // counts.sum(), return_inverse=True)[1]
-    of_stem = dict(zip(sizes, batches.tolist(), strict=True))
+    enough, of_stem, batch, taken, left = signals.CELLS_A_SHARE // _CELLS_A_READING, {}, 0, 0, sizes.total()
+    for stem, count in sizes.items():
+        # No batch is small, or a few junk rows would be judged as if they were a whole file.
+        if taken >= enough and left >= enough / 2:
+            batch, taken = batch + 1, 0
+        of_stem[stem], taken, left = batch, taken + count, left - count
     return {tag: of_stem[stem] for tag, stem in stems.items()}
 
 

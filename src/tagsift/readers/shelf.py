@@ -78,6 +78,8 @@ class StoredFrame:
         return StoredFrame({name: self.cells[name] for name in names}, words, self.shelf)
 
     def filter(self, mask: pl.Series) -> "StoredFrame":
+        if (count := int(mask.sum())) and mask[:count].all():  # Dropping a footer takes no index of all rows.
+            return self.stack([self], [count])
         kept = views.gather([*self.cells.values(), *self.words.values()], mask.arg_true())
         return self.of(kept[: self.width], kept[self.width :], self.shelf)
 
