@@ -1,6 +1,7 @@
 """What a command loads before it starts, and what a first run says."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -46,6 +47,14 @@ def test_help_loads_nothing_heavy(command):
     result = python(LOADED, *command.split(), "--help")
     assert "Usage: tagsift" in result.stdout
     assert not loaded(result) & {"numpy", "polars", "numba", "jinja2", "markdown_it"}
+
+
+@pytest.mark.parametrize("command", ["demo", "inspect", "critical", "learn", "scan", "watch", "replay"])
+def test_help_describes_every_option(command, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "500")
+    assert run([command, "--help"]) == 0
+    options = re.findall(r"^│[ *]*(--.*?) *│$", capsys.readouterr().out, re.M)
+    assert options and [line for line in options if not re.search(r"  [^ \[]", line)] == []
 
 
 def test_help_ignores_the_line_breaks_of_docstrings(monkeypatch, capsys):

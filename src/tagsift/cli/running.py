@@ -25,10 +25,12 @@ _CONNECTING_SECONDS = 10
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """Attributes:
-    threads: By default one for each core.
-    cluster: The address of a Dask scheduler, like tcp://host:8786, whose workers then share the work.
-    each_asset: Run once for each asset, or each file. --model and --out are then folders with one for each.
+    """Where the work runs, and on which assets.
+
+    Attributes:
+        threads: How many to use; by default one for each core.
+        cluster: The address of a Dask scheduler, like tcp://host:8786, whose workers then share the work.
+        each_asset: Run once for each asset, or each file. --model and --out are then folders.
     """
 
     threads: int | None = None
