@@ -92,7 +92,8 @@ def tune(
         return svm.decide(machine, fold.test)
 
     tasks = [(gamma, fold) for gamma in gammas for fold in folds]
-    parts = map_threads(held_out, tasks, n_jobs if len(folds[0].train) > 500 else 1)
+    rows = len(folds[0].train)
+    parts = map_threads(held_out, tasks, n_jobs if rows > 500 else 1, "Tuning the SVM" * (rows > 5000))
     failed = np.concatenate([fold.test_failed for fold in folds])
     trials = []
     for gamma, scores in zip(gammas, np.concatenate(parts).reshape(len(gammas), -1), strict=True):
