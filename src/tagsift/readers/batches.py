@@ -73,7 +73,7 @@ def _survey(file: _File, request: Request) -> bool:
     dates = list(times[:1]) if len(times) > 1 else []
     qualities = Counter[str]()
     for piece in file.sheet.select([long.tag, *dates, *filter(None, [long.quality])]).pieces("Counting tags"):
-        if any(date.null_count() > len(date) / 20 for date in piece.each(dates)):
+        if any(map(_is_often_blank, piece.each(dates))):
             return False
         file.counts.update(tally(piece.text(long.tag)))
         limits.check_columns(file.sheet.source, len(file.counts))
@@ -85,6 +85,10 @@ def _survey(file: _File, request: Request) -> bool:
     return True
 
 
+def _is_often_blank(cells: pl.Series) -> bool:
+    return sum(count for cell, count in tally(cells).items() if not cell.strip()) > len(cells) / 20
+
+
 def _share_out(files: Sequence[_File]) -> dict[str, int]:
     """The batch of each tag as written. Tags keep their order, and all spellings of one stay together."""
     stems = {tag: fold(without_brackets(tidy(tag))) for file in files for tag in file.counts}
@@ -92,7 +96,9 @@ def _share_out(files: Sequence[_File]) -> dict[str, int]:
     for file in files:
         for tag, count in file.counts.items():
             sizes[stems[tag]] += count
-    enough, of_stem, batch, taken, left = signals.CELLS_A_SHARE // _CELLS_A_READING, {}, 0, 0, sizes.total()
+    # Each batch costs some milliseconds for each file, so many files get fewer and larger batches.
+    enough = signals.CELLS_A_SHARE // _CELLS_A_READING * min(len(files) // 50 + 1, 8)
+    of_stem, batch, taken, left = {}, 0, 0, sizes.total()
     for stem, count in sizes.items():
         # No batch is small, or a few junk rows would be judged as if they were a whole file.
         if taken >= enough and left >= enough / 2:
