@@ -35,6 +35,7 @@ ON_REQUEST = {
     "mqtt": mqtt.mqtt,
     "stdin": stdin.stdin,
     "full": full.full,
+    "text": full.text,
 }
 PARTS = USUAL | ON_REQUEST
 
