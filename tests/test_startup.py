@@ -50,17 +50,15 @@ def test_help_loads_nothing_heavy(command):
 
 
 @pytest.mark.parametrize("command", ["demo", "inspect", "critical", "learn", "scan", "watch", "replay"])
-def test_help_describes_every_option(command, monkeypatch, capsys):
-    monkeypatch.setenv("COLUMNS", "500")
-    assert run([command, "--help"]) == 0
-    options = re.findall(r"^│[ *]*(--.*?) *│$", capsys.readouterr().out, re.M)
+def test_help_describes_every_option(command):
+    text = python(LOADED, command, "--help", env=os.environ | {"COLUMNS": "500"}).stdout
+    options = re.findall(r"^│[ *]{1,4}(--.*?) *│$", text, re.M)
     assert options and [line for line in options if not re.search(r"  [^ \[]", line)] == []
 
 
-def test_help_ignores_the_line_breaks_of_docstrings(monkeypatch, capsys):
-    monkeypatch.setenv("COLUMNS", "300")
-    assert run(["watch", "--help"]) == 0
-    assert "`mqtt://host/plant/#`, `mqtts://" in capsys.readouterr().out
+def test_help_ignores_the_line_breaks_of_docstrings():
+    text = python(LOADED, "watch", "--help", env=os.environ | {"COLUMNS": "300"}).stdout
+    assert "`mqtt://host/plant/#`, `mqtts://" in text
 
 
 @pytest.mark.parametrize(
