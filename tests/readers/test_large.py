@@ -97,7 +97,7 @@ def messy_export(seed, folder):
         right = [column.name for group in groups[3:] for column in group]
         frames = [frame.drop(right), frame.select("time", *right)[:: rng.choice([1, 3])]]
     elif layout == "long":
-        text = frame.select("time", pl.col(*"abcde").cast(pl.String).str.replace(r",(\d+) bar", ".$1"))
+        text = frame.select("time", pl.col(*"abcde").cast(pl.String).str.replace(",", "."))
         frames = [text.unpivot(index="time", variable_name="tag").drop_nulls("value")]
     elif layout == "assets":
         frames = [pl.concat(frame.with_columns(machine=pl.lit(name)) for name in ("M1", "M2")).sort("time")]

@@ -173,3 +173,19 @@ def test_assets_in_a_long_file_and_in_a_file_of_one_signal(read, refusal):
     assert values(read(lines, asset="b")) == {"rpm": WANTED["b"]}
     assert "Its assets are 'a', 'b'" in refusal(lines, asset="c")
     assert "'machine'" in refusal(long("time,machine,rpm", lambda *cells: ",".join(map(str, cells))))
+
+
+@pytest.mark.parametrize("units", [[" bar", " °C", " t/h"], [" bar", "", ""]])
+@pytest.mark.parametrize("mark", ".,")
+def test_each_tag_of_a_long_file_keeps_the_unit_in_its_cells(read, units, mark):
+    own = dict(zip("PTF", units, strict=True))
+    rows = [f"{at(row)};{tag};{row}{mark}5{unit}" for row in range(30) for tag, unit in own.items()]
+    table = read(["time;tag;value", *rows, f"{at(30)};P;Bad"])
+    assert table.units == {tag: unit.strip() for tag, unit in own.items() if unit}
+    assert values(table) == {tag: [*(row + 0.5 for row in range(30)), None] for tag in own}
+    assert table.rejected == {"P": {"Bad": 1}}
+
+
+def test_a_table_with_the_headings_of_a_long_file_keeps_its_unit(read):
+    table = read(["tag,value", *(f"P,{row}.5 bar" for row in range(9))])
+    assert table.units == {"value": "bar"} and values(table)["value"] == [row + 0.5 for row in range(9)]

@@ -51,6 +51,11 @@ def label_columns(names: Sequence[str]) -> list[str]:
     return tags and [*tags, *with_role(names, vocabulary.QUALITY)]
 
 
+def value_columns(names: Sequence[str]) -> list[str]:
+    """Likewise the columns of the readings."""
+    return label_columns(names) and with_role(names, vocabulary.VALUE)
+
+
 def _is_asked(options: ReadOptions) -> bool:
     return bool(options.layout == "long" or options.tag_column or options.value_column)
 
@@ -118,6 +123,7 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
     for name in long.spare:
         request.account.name(name, "further column", "of the long layout not used")
     sheets = [sheet.select(sheet.kept)] if sheet.kept else []
+    sheet.numbers.of_many_tags.update(long.values)
     readings = _one_value_column(sheet.select(long.values).loaded().with_numbers())
     value = readings.frame.columns[0]
     if long.quality:
@@ -151,8 +157,17 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
             ).cast(WORDS)
         if written_units is not None:
             unit = _unit_of(name, written_units.gather(rows), sheet.source) or unit
+        frame = values.gather(rows).alias(name).to_frame()
+        if len(own) and own["text"].unique().cast(pl.String).str.contains(r"\d").any():
+            reader, cells = (
+                sheet.numbers.for_one_tag(value),
+                pl.Series(name, dtype=pl.String).clear(len(rows)),
+            )
+            cells = cells.scatter(own["row"], own["text"].cast(pl.String))
+            frame, own = reader.complete(frame.cast(pl.Float64), cells.to_frame())
+            unit = unit or reader.units.get(name)
         unit = unit or readings.units.get(value)
-        frame, units = values.gather(rows).alias(name).to_frame(), {name: unit} if unit else {}
+        units = {name: unit} if unit else {}
         sheets.append(
             replace(
                 sheet,

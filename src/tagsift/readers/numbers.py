@@ -60,6 +60,7 @@ class NumberReader:
         likely: The mark to assume when only cells such as `1,234` bear on it.
         mark: The mark that the file's cells prove. Each column's own proof, in `marks`, goes first.
         units: The unit that a column's cells carry, as in `12 bar`.
+        of_many_tags: Columns that have no one unit. Their cells with a unit stay words, for `for_one_tag`.
     """
 
     source: str
@@ -68,6 +69,10 @@ class NumberReader:
     mark: str | None = None
     marks: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    of_many_tags: set[str] = field(default_factory=set)
+
+    def for_one_tag(self, column: str) -> "NumberReader":
+        return NumberReader(self.source, self.given, self.likely, self.marks.get(column, self.mark))
 
     def learn(self, cells: pl.DataFrame) -> None:
         """Settle the decimal marks that these cells prove and that are still open."""
@@ -157,7 +162,7 @@ class NumberReader:
         )
         uses = bare.drop_nulls("unit").group_by("column", "unit").len()
         for name, found, _ in uses.sort("len", "unit", descending=True).head(10_000).rows():
-            if is_unit(found):
+            if is_unit(found) and name not in self.of_many_tags:
                 self.units.setdefault(name, found)
         usual = (
             pl.col("column").cast(pl.String).replace_strict(self.units, default=None, return_dtype=pl.String)

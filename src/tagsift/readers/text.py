@@ -18,6 +18,7 @@ from tagsift.readers.cells import kind
 from tagsift.readers.clutter import without_clutter
 from tagsift.readers.csv_parser import OVERFLOW, BlockParser, split_rows
 from tagsift.readers.heading import TOP_ROWS, body_of, find_heading
+from tagsift.readers.long_layout import value_columns
 from tagsift.readers.numbers import WORDS, NumberReader
 from tagsift.readers.sheet import Request, Sheet
 from tagsift.readers.shelf import Shelf, StoredFrame
@@ -47,11 +48,14 @@ def read_text(path: Path, request: Request) -> Sheet:
         first = first.split(b"\n", skipped)[-1]
 
         numbers = NumberReader(source, options.decimal, "," if separator == ";" else None)
+        if not request.roles and options.layout != "wide":
+            numbers.of_many_tags.update(value_columns(heading.names))
         parser = BlockParser(source, separator, heading.names, numbers, skipped + 1)
         parser.choose_types(rows[heading.start :], set(request.verbatim(heading.names)))
         expected = path.stat().st_size // BLOCK_BYTES + 1
         parsed = map(parser.parse, progress.track("Reading", chain([first], blocks), expected))
         frame, words = _joined(parsed, expected, request.shelf)
+    numbers.of_many_tags.clear()  # It was a guess from the headings. Text columns can wait for the layout.
     sheet = Sheet(source, frame, np.arange(skipped + 1, parser.line, dtype=np.uint32), numbers, words)
     comma = ", decimal commas" if numbers.mark == "," else ""
     request.account.understood("format", f"text, {_SEPARATORS.get(separator, separator)}-separated{comma}")
