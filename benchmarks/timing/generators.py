@@ -46,7 +46,7 @@ class Plant:
 
     @property
     def broken_signals(self):
-        return {_name(signal * self.signals // FULL_SIGNALS) for signal in _BREAKS if self.broken}
+        return set(map(_name, self._breaks()))
 
     def log(self):
         times, stops = self._times(), self._design()[-1]
@@ -67,11 +67,7 @@ class Plant:
             0, 4, 30, dtype="f4"
         )
         times, half = self._times(), min(1000, self.rows // 100)
-        breaks = {
-            signal * self.signals // FULL_SIGNALS: row * self.rows // FULL_ROWS + half
-            for signal, row in _BREAKS.items()
-            if self.broken
-        }
+        breaks = {signal: row + half for signal, row in self._breaks().items()}
         for first in range(0, self.rows, size):
             stop = min(first + size, self.rows)
             columns = [times[first:stop]]
@@ -83,6 +79,13 @@ class Plant:
                     values += abs(np.arange(first, stop) - breaks[signal]) < half
                 columns.append(pl.Series(_name(signal), values))
             yield pl.DataFrame(columns)
+
+    def _breaks(self):
+        return {
+            signal * self.signals // FULL_SIGNALS: row * self.rows // FULL_ROWS
+            for signal, row in _BREAKS.items()
+            if self.broken
+        }
 
     def _design(self):
         rng, groups = np.random.default_rng(0), -(-self.signals // _GROUP)

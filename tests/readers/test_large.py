@@ -97,7 +97,7 @@ def messy_export(seed, folder):
         right = [column.name for group in groups[3:] for column in group]
         frames = [frame.drop(right), frame.select("time", *right)[:: rng.choice([1, 3])]]
     elif layout == "long":
-        text = frame.select("time", pl.col(*"abcde").cast(pl.String).str.replace(",", "."))
+        text = frame.select("time", pl.col(*"abcde").cast(pl.String))
         frames = [text.unpivot(index="time", variable_name="tag").drop_nulls("value")]
     elif layout == "assets":
         frames = [pl.concat(frame.with_columns(machine=pl.lit(name)) for name in ("M1", "M2")).sort("time")]
@@ -129,8 +129,7 @@ def assert_same(large, small):
     assert large.store.extents == small.store.extents
     assert large.time.equals(small.time)
     assert_frame_equal(pl.DataFrame(large.kept), pl.DataFrame(small.kept))
-    assert sorted(large.notes) == sorted(small.notes)
-    for name in {field.name for field in fields(small)} - {"store", "time", "kept", "notes"}:
+    for name in {field.name for field in fields(small)} - {"store", "time", "kept"}:
         assert getattr(large, name) == getattr(small, name), name
 
 

@@ -1,6 +1,6 @@
 """Large files with a row for each reading, dealt into batches of whole tags that fit in memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,7 @@ from tagsift.arrays import Ints
 from tagsift.plant import signals
 from tagsift.plant.names import fold, tidy, without_brackets
 from tagsift.readers import limits, long_layout, quality
-from tagsift.readers.cells import distinct, tally
+from tagsift.readers.cells import count_cells, distinct
 from tagsift.readers.pairs import split_pairs
 from tagsift.readers.sheet import KEPT, Request, Sheet
 from tagsift.readers.shelf import Shelf, StoredFrame
@@ -75,10 +75,10 @@ def _survey(file: _File, request: Request) -> bool:
     for piece in file.sheet.select([long.tag, *dates, *filter(None, [long.quality])]).pieces("Counting tags"):
         if any(map(_is_often_blank, piece.each(dates))):
             return False
-        file.counts.update(tally(piece.text(long.tag)))
+        file.counts.update(count_cells(*distinct(piece.text(long.tag))))
         limits.check_columns(file.sheet.source, len(file.counts))
         if long.quality:
-            qualities.update(tally(piece.text(long.quality)))
+            qualities.update(count_cells(*distinct(piece.text(long.quality))))
     if long.quality:
         bad = quality.bad_marks(qualities, long.quality, request)
         file.layout = replace(file.layout, long=replace(long, bad_marks=bad))
@@ -86,7 +86,8 @@ def _survey(file: _File, request: Request) -> bool:
 
 
 def _is_often_blank(cells: pl.Series) -> bool:
-    return sum(count for cell, count in tally(cells).items() if not cell.strip()) > len(cells) / 20
+    counts = count_cells(*distinct(cells))
+    return sum(count for cell, count in counts.items() if not cell.strip()) > len(cells) / 20
 
 
 def _share_out(files: Sequence[_File]) -> dict[str, int]:
@@ -117,13 +118,13 @@ class _Dealt:
 
 
 def _deal(file: _File, batch_of: dict[str, int], shelf: Shelf) -> _Dealt:
-    piles: dict[int, Shelving] = {}
+    piles = defaultdict[int, Shelving](lambda: Shelving(shelf))
     for piece in file.sheet.pieces("Sorting by tag"):
         tags, places = distinct(piece.text(file.layout.long.tag))
         batches: Ints = np.array([batch_of[tag] for tag in tags.fill_null("")])
         by_row = batches.astype(np.uint16)[places]
         for batch in np.unique(batches).tolist():
-            part, pile = piece.filter(by_row == batch), piles.setdefault(batch, Shelving(shelf))
+            part, pile = piece.filter(by_row == batch), piles[batch]
             pile.append(part.cells().hstack([pl.Series(KEPT, part.rows)]), part.words)
             pile.frame()  # This writes it. The waiting rows of all piles would be the whole file.
     heading = replace(file.sheet, frame=pl.DataFrame(), rows=np.arange(0), words=file.sheet.words.clear())

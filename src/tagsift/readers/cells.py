@@ -77,9 +77,8 @@ def distinct(column: pl.Series) -> tuple[pl.Series, NDArray[np.uint32]]:
     return as_text(values), places.to_numpy()
 
 
-def tally(column: pl.Series) -> Counter[str]:
-    """How often each cell comes, as text and in order of appearance. An empty cell is an empty text."""
-    values, places = distinct(column)
+def count_cells(values: pl.Series, places: NDArray[np.uint32]) -> Counter[str]:
+    """From the result of `distinct`, how often each cell comes. An empty cell is an empty text."""
     counts = Counter[str]()
     for value, count in zip(values, np.bincount(places).tolist(), strict=True):
         counts[value or ""] += count

@@ -41,7 +41,7 @@ def gather(sheets: list[Sheet], source: str, keep: Sequence[str], request: Reque
         zoned |= dict.fromkeys((sheet.source, zones.zone_of(sheet.time)) for sheet in batch)
         found.timed, found.zone = batch[0].time is not None, zones.one_zone(zoned, request)
         found.units |= merging.common_units(batch)
-        found.tracks += _tracks(batch, found, request)
+        found.tracks += _tracks(batch, found.cleaner, request)
     if not zoned:
         raise InputError(f"{source} has no readings of any tag. Export it again, or give --tag-column.")
     if not any(track.signals for track in found.tracks):
@@ -52,13 +52,13 @@ def gather(sheets: list[Sheet], source: str, keep: Sequence[str], request: Reque
     return found
 
 
-def _tracks(sheets: list[Sheet], found: Gathered, request: Request) -> Iterator[Track]:
+def _tracks(sheets: list[Sheet], cleaner: Cleaner, request: Request) -> Iterator[Track]:
     for sheet, sources in merging.continuations(sheets):
         if sheet.time is not None and not sheet.by_tag:
             assets.check_one_asset(sheet, request)
         times = np.arange(len(sheet)) if sheet.time is None else sheet.time.to_numpy()
         track = Track(times, [], [sheet.frame[name] for name in sheet.kept], sources, sheet.by_tag)
-        signals = cleaned(sheet, found.cleaner)
+        signals = cleaned(sheet, cleaner)
         del sheet  # Each column is freed as soon as its cleaned copy exists.
         track.signals.extend(signals)
         if track.by_tag and track.signals and request.shelf.is_needed():

@@ -159,12 +159,8 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
             unit = _unit_of(name, written_units.gather(rows), sheet.source) or unit
         frame = values.gather(rows).alias(name).to_frame()
         if len(own) and own["text"].unique().cast(pl.String).str.contains(r"\d").any():
-            reader, cells = (
-                sheet.numbers.for_one_tag(value),
-                pl.Series(name, dtype=pl.String).clear(len(rows)),
-            )
-            cells = cells.scatter(own["row"], own["text"].cast(pl.String))
-            frame, own = reader.complete(frame.cast(pl.Float64), cells.to_frame())
+            reader = sheet.numbers.for_one_tag(value)
+            frame, own = reader.complete(frame.cast(pl.Float64), _as_column(own, name, len(rows)))
             unit = unit or reader.units.get(name)
         unit = unit or readings.units.get(value)
         units = {name: unit} if unit else {}
@@ -180,6 +176,11 @@ def split_tags(sheet: Sheet, long: Long, request: Request) -> list[Sheet]:
             )
         )
     return sheets
+
+
+def _as_column(words: pl.DataFrame, name: str, height: int) -> pl.DataFrame:
+    cells = pl.Series(name, dtype=pl.String).clear(height)
+    return cells.scatter(words["row"], words["text"].cast(pl.String)).to_frame()
 
 
 def _unit_of(tag: str, cells: pl.Series, source: str) -> str | None:

@@ -12,7 +12,7 @@ from tagsift.arrays import Flags
 from tagsift.errors import listed
 from tagsift.plant.names import fold
 from tagsift.readers import vocabulary
-from tagsift.readers.cells import as_text, distinct, spread, tally
+from tagsift.readers.cells import as_text, count_cells, distinct, spread
 from tagsift.readers.numbers import WORDS
 from tagsift.readers.options import is_off
 from tagsift.readers.sheet import Request, Sheet
@@ -31,12 +31,9 @@ def _code(text: str) -> int | None:
 
 
 def bad_rows(sheet: Sheet, name: str, request: Request, marks: frozenset[str] | None = None) -> Flags:
-    cells = sheet.text(name)
-    marks = bad_marks(tally(cells), name, request) if marks is None else marks
-    if not marks:
-        return np.zeros(len(sheet), bool)
-    values, places = distinct(cells)
-    return np.array([value in marks for value in values])[places]
+    values, places = distinct(sheet.text(name))
+    marks = bad_marks(count_cells(values, places), name, request) if marks is None else marks
+    return np.array([value in marks for value in values], bool)[places]
 
 
 def bad_marks(counts: Mapping[str, int], name: str, request: Request) -> frozenset[str]:

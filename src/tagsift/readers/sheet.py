@@ -106,12 +106,10 @@ class Sheet:
         )
 
     def loaded(self) -> "Sheet":
-        if isinstance(self.frame, StoredFrame):
-            return replace(self, frame=self.cells(), words=self.all_words())
-        return self
+        return self.part(ALL) if isinstance(self.frame, StoredFrame) else self
 
     def part(self, rows: slice) -> "Sheet":
-        """These rows, in memory. The sheet has no times yet."""
+        """These rows, in memory. Times are not cut, so a sheet that has them must be taken whole."""
         return replace(self, frame=self.cells(rows), words=self.all_words(rows), rows=self.rows[rows])
 
     def pieces(self, stage: str = "Checking") -> Iterator["Sheet"]:
